@@ -1,0 +1,67 @@
+"""The field types that events and policies share, and strict JSON."""
+
+from typing import Annotated, Any
+
+import jiter
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from learngate.events import limits
+from learngate.events.errors import InvalidInput
+
+NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}"
+
+Name = Annotated[str, Field(pattern=f"^{NAME}$")]
+Label = Annotated[str, Field(min_length=1, max_length=limits.ID_CHARACTERS)]
+VersionId = Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]
+Hex16 = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
+Hex32 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+Hex64 = Annotated[str, Field(pattern=r"^[0-9a-f]{128}$")]
+# Bounded so that a sum of squares cannot overflow.
+Number = Annotated[float, Field(ge=-1e100, le=1e100)]
+
+
+class Record(BaseModel):
+    """Frozen data that takes no unknown field, no NaN and no value of a merely similar type."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False, defer_build=True)
+
+
+def parse_json(data: str | bytes) -> Any:
+    """Parse JSON that has one meaning: no NaN, no repeated key. Raises ValueError."""
+    raw = data.encode() if isinstance(data, str) else data
+    return jiter.from_json(raw, allow_inf_nan=False, catch_duplicate_keys=True)
+
+
+def parse_object(text: str) -> dict[str, Any]:
+    """The content of a JSON kind. The messages never quote it, since a refusal records them."""
+    try:
+        document = parse_json(text)
+    except ValueError as error:
+        if "recursion limit" in str(error):
+            raise _too_deep() from None
+        raise InvalidInput("The content is not valid JSON, or repeats a key.", "bad_content") from None
+    if not isinstance(document, dict):
+        raise InvalidInput("The content of this kind must be a JSON object: {...}.", "bad_content")
+    level: list[Any] = [document]
+    for _ in range(limits.NESTING):
+        values = [value for node in level for value in (node.values() if isinstance(node, dict) else node)]
+        if float("inf") in values or float("-inf") in values:
+            raise InvalidInput("The content holds a number too large for a double.", "bad_content")
+        level = [value for value in values if isinstance(value, dict | list)]
+    if level:
+        raise _too_deep()
+    return document
+
+
+def _too_deep() -> InvalidInput:
+    return InvalidInput(f"The content nests deeper than the limit of {limits.NESTING} levels. Flatten it.", "limit")
+
+
+def first_problem(error: ValidationError) -> str:
+    """Where a model's input is wrong and how, without the value."""
+    problem = error.errors(include_input=False, include_url=False)[0]
+    place = ".".join(str(part) for part in problem["loc"])
+    message = problem["msg"].removeprefix("Value error, ").rstrip(".")
+    if problem["type"] == "string_pattern_mismatch" and NAME in message:
+        message = "a name is 1 to 63 letters, digits, dots, dashes or underscores, and starts with a letter or digit"
+    return f"{place}: {message}" if place else message

@@ -1,0 +1,128 @@
+"""The operator's yardsticks. A `PolicySet` event spells out every number, so a changed default changes no verdict."""
+
+from functools import cached_property
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from learngate.events import limits
+from learngate.events.errors import some
+from learngate.events.fields import Label, Name, Number, Record
+
+Design = Literal["suite", "fix", "live"]
+Format = Literal["text", "json"]
+
+Seconds = Annotated[float, Field(gt=0, le=10 * 365 * 86400)]
+Share = Annotated[float, Field(gt=0, lt=1)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Alpha = Annotated[float, Field(ge=1e-6, lt=0.5)]
+Count = Annotated[int, Field(ge=1, le=1_000_000)]
+Odds = Annotated[float, Field(gt=1, le=1e12)]
+
+
+class Kind(Record):
+    """What counts as a narrow, safe change to one learnable thing."""
+
+    format: Format = "json"
+    broad: Literal["reject", "review"] = "reject"
+    max_leaves: Count = 1
+    max_changed: Annotated[int, Field(ge=1, le=2_000)] = 500
+    max_removed_share: Fraction = 0.5
+    max_removed_floor: Annotated[int, Field(ge=0)] = 80
+    approval: bool = False
+    external: list[Label] = Field(default=["tools", "actions"])
+    interrupts: bool = False
+    routes: bool = False
+    intrusive: list[Label] = Field(default=["voice"])
+    suppression: Seconds = 7 * 86400
+
+
+class Plan(Record):
+    """How a candidate is tried. `kinds` is empty for a plan that covers them all."""
+
+    design: Design
+    kinds: list[Name] = Field(default=[])
+    deadline: Seconds = 7 * 86400
+    alpha: Alpha = 0.05
+    alpha_floor: Alpha = 0.005
+    judge: bool = False
+    error_tolerance: Fraction = 0.02
+    interruption_cost: Annotated[float, Field(ge=0, le=1e6)] = 0.5
+    waive_interruptions: bool = False
+
+    cases: list[Label] = Field(default=[])
+    smoke: list[Label] = Field(default=[])
+    min_cases: Count = 20
+    repeats: Annotated[int, Field(ge=1, le=limits.REPEATS)] = 1
+    better: Literal["higher", "lower"] = "higher"
+    pass_score: Number = 1.0
+    worst: Number | Literal["none"] = 0.0
+    min_gain: Annotated[Number, Field(ge=0)] = 0.0
+    harm_z: Annotated[float, Field(gt=0, le=10)] = 1.6449
+
+    share: Share = 0.2
+    outcome_timeout: Seconds = 3600
+    min_steps: Count = 50
+    max_runs: Count = 2_000
+    harm_odds: Odds = 20
+    payoff_odds: Odds = 5
+    max_intrusive_share: Fraction = 0.5
+    holdback: Annotated[float, Field(ge=0, lt=1)] = 0.1
+    watch_steps: Count = 500
+    rollback_odds: Odds = 20
+
+    @cached_property
+    def registered(self) -> frozenset[str]:
+        """The cases whose results count. A live plan has only its smoke cases."""
+        return frozenset(self.smoke if self.design == "live" else self.cases)
+
+    def covers(self, kind: str) -> bool:
+        return not self.kinds or kind in self.kinds
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        if len(self.cases) > limits.SUITE_CASES:
+            raise ValueError(f"{len(self.cases):,} cases are over the limit of {limits.SUITE_CASES:,} a plan")
+        if len(set(self.cases)) != len(self.cases):
+            raise ValueError("a case is listed twice")
+        if self.design == "suite" and len(self.cases) < self.min_cases:
+            raise ValueError(
+                f"a suite needs {self.min_cases} cases or more and this one has {len(self.cases)}. "
+                'Add cases, or use design = "fix" to prove that named checks go from red to green'
+            )
+        if self.design == "fix" and not self.cases:
+            raise ValueError("a fix plan needs its cases")
+        if strays := [case for case in self.smoke if case not in self.registered]:
+            raise ValueError(f"smoke cases must be among the cases: {some(strays)}")
+        if self.alpha_floor > self.alpha:
+            raise ValueError("alpha_floor is above alpha. Lower it too")
+        return self
+
+
+class Policy(Record):
+    """Every rule of one pod. `allow` holds the fingerprints of false alarms, or whole rules, of the privacy screen."""
+
+    frozen: bool = False
+    allow: list[Label] = Field(default=[])
+    kinds: Annotated[dict[Name, Kind], Field(max_length=100)]
+    plans: Annotated[dict[Name, Plan], Field(max_length=100)]
+
+    @model_validator(mode="after")
+    def _plans_name_known_kinds(self) -> Self:
+        for name, plan in self.plans.items():
+            if strays := [kind for kind in plan.kinds if kind not in self.kinds]:
+                raise ValueError(f"plan {name} covers {some(strays)}, which is not a kind. Declare it under [kinds]")
+        return self
+
+    def needs_interruptions(self, kind: str, plan: Plan) -> bool:
+        return self.kinds[kind].interrupts and not plan.waive_interruptions and plan.design != "live"
+
+
+# What each default kind sets beyond the defaults of `Kind`.
+DEFAULT_KINDS: dict[str, dict[str, object]] = {
+    "prompt": {"format": "text"},
+    "detector": {"interrupts": True},
+    "routing": {"interrupts": True, "routes": True},
+    "verifier": {"approval": True},
+    "graph_rule": {},
+}

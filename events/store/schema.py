@@ -1,0 +1,119 @@
+"""The collections of a ledger, with their validators, indexes and least-privilege roles."""
+
+import secrets
+from typing import Any
+
+from pymongo import IndexModel
+from pymongo.database import Database
+
+from learngate.events.fields import NAME
+
+Document = dict[str, Any]
+Db = Database[Document]
+
+DATABASE = "learngate"
+
+INBOX, LOG, TEXTS, META, RECEIPTS = "inbox", "log", "texts", "meta", "receipts"
+PODS, POLICIES, ACTIVE, VERSIONS, EVIDENCE = "pods", "policies", "active", "versions", "evidence"
+SITUATIONS = "situations"
+
+VIEW_INDEXES: dict[str, list[IndexModel]] = {
+    PODS: [],
+    POLICIES: [],
+    ACTIVE: [IndexModel("pod")],
+    VERSIONS: [
+        IndexModel([("pod", 1), ("kind", 1), ("number", 1)]),
+        IndexModel([("pod", 1), ("status", 1), ("number", 1)]),
+    ],
+    EVIDENCE: [IndexModel([("pod", 1), ("versions", 1)])],
+    SITUATIONS: [IndexModel([("pod", 1), ("kind", 1)])],
+}
+VIEWS = tuple(VIEW_INDEXES)
+
+INBOX_INDEXES = [IndexModel([("pod", 1), ("ts", 1)])]
+LOG_INDEXES = [
+    # The first fences racing workers. The second makes redelivery harmless; it has the author
+    # in it so that one key cannot take the id of another's bad news.
+    IndexModel([("pod", 1), ("seq", 1)], unique=True),
+    IndexModel([("pod", 1), ("author", 1), ("id", 1)], unique=True),
+]
+
+# One document that the driver cannot decode would make every read of the inbox raise.
+_INBOX_FIELDS: Document = {
+    "_id": {"bsonType": "objectId"},
+    "ts": {"bsonType": "timestamp"},
+    "pod": {"bsonType": "string", "pattern": f"^{NAME}\\z"},
+    "author": {"bsonType": "string", "pattern": "^[0-9a-f]{64}\\z"},
+    "id": {"bsonType": "string", "pattern": "^[0-9a-f]{32}\\z"},
+    "signature": {"bsonType": "string", "pattern": "^[0-9a-f]{128}\\z"},
+    "body": {"bsonType": "binData"},
+    "texts": {"bsonType": "binData"},
+}
+INBOX_VALIDATOR = {
+    "$jsonSchema": {"required": list(_INBOX_FIELDS), "properties": _INBOX_FIELDS, "additionalProperties": False}
+}
+
+# A MongoDB view of the log: a client finds its receipt without the right to read anyone's results.
+_RECEIPT = [{"$project": dict.fromkeys(("pod", "author", "id", "seq", "hash", "digest", "refusal"), 1)}]
+
+_READ = ["find", "changeStream"]
+_CLIENT = {INBOX: ["insert"], META: ["find"], RECEIPTS: ["find"]} | {view: _READ for view in VIEWS if view != EVIDENCE}
+_AUDITOR = dict.fromkeys((INBOX, LOG, TEXTS, META, RECEIPTS, *VIEWS), _READ)
+_PERSON = _AUDITOR | {INBOX: ["insert", *_READ]}
+
+GRANTS: dict[str, dict[str, list[str]]] = {
+    "agent": _CLIENT,
+    "app": _CLIENT,
+    "verifier": _CLIENT | {EVIDENCE: _READ},
+    "reviewer": _PERSON,
+    "operator": _PERSON,
+    "auditor": _AUDITOR,
+    "worker": {
+        INBOX: [*_READ, "remove", "createCollection", "createIndex", "collMod"],
+        LOG: ["find", "insert", "listIndexes"],
+        TEXTS: ["find", "insert", "update", "remove"],
+        META: ["find", "insert", "update"],
+        PODS: ["find"],
+    },
+    "projector": {LOG: _READ, TEXTS: ["find"], META: ["find"]}
+    | {view: ["find", "insert", "update", "remove", "createCollection", "createIndex"] for view in VIEWS},
+}
+
+
+def role_name(role: str) -> str:
+    return f"learngate_{role}"
+
+
+def provision(db: Db) -> None:
+    """Create whatever is missing of a ledger's collections, indexes and id. Safe to repeat."""
+    provision_inbox(db)
+    db[LOG].create_indexes(LOG_INDEXES)
+    db[TEXTS].create_index("pod")
+    provision_views(db)
+    if not db.list_collection_names(filter={"name": RECEIPTS}):
+        db.command("create", RECEIPTS, viewOn=LOG, pipeline=_RECEIPT)
+    db[META].update_one({"_id": "ledger"}, {"$setOnInsert": {"id": secrets.token_hex(16)}}, upsert=True)
+
+
+def provision_inbox(db: Db) -> None:
+    db[INBOX].create_indexes(INBOX_INDEXES)
+    db.command("collMod", INBOX, validator=INBOX_VALIDATOR)
+
+
+def provision_views(db: Db) -> None:
+    for view, indexes in VIEW_INDEXES.items():
+        db[view].create_indexes(indexes or [IndexModel("_id")])
+
+
+def provision_roles(db: Db) -> None:
+    """Create or update one MongoDB role, `learngate_<role>`, for each entry of GRANTS."""
+    existing = {role["role"] for role in db.command("rolesInfo", 1)["roles"]}
+    for role, grants in GRANTS.items():
+        privileges = [
+            {"resource": {"db": db.name, "collection": collection}, "actions": actions}
+            for collection, actions in grants.items()
+        ]
+        if role in ("worker", "projector"):  # They notice a dropped collection by its changed UUID.
+            privileges.append({"resource": {"db": db.name, "collection": ""}, "actions": ["listCollections"]})
+        name = role_name(role)
+        db.command("updateRole" if name in existing else "createRole", name, privileges=privileges, roles=[])

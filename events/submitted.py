@@ -1,0 +1,183 @@
+"""The events that keys submit.
+
+A field named in `TEXTS` holds free text while a client builds the event, and a reference to it once sealed.
+"""
+
+from typing import Annotated, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from learngate.events import limits
+from learngate.events.fields import Hex32, Label, Name, Number, Record, VersionId
+from learngate.events.policy import Policy
+
+Role = Literal["agent", "verifier", "app", "reviewer", "operator", "worker"]
+Arm = Literal["parent", "candidate"]
+Mark = Literal["error", "skipped", "flaky"]
+Reaction = Literal["accepted", "dismissed", "ignored"]
+
+Note = Annotated[str, Field(max_length=limits.NOTE_CHARACTERS)]
+
+
+class Event(Record):
+    TEXTS: ClassVar[tuple[str, ...]] = ()
+
+
+class PolicySet(Event):
+    """Replaces the pod's policy."""
+
+    type: Literal["PolicySet"] = "PolicySet"
+    policy: Policy
+
+
+class KeySet(Event):
+    """Registers a public key, or revokes one. A key keeps one name and one role for life."""
+
+    type: Literal["KeySet"] = "KeySet"
+    name: Name
+    key: Hex32
+    role: Role
+    demo: bool = False
+    server: bool = False
+    revoked: bool = False
+
+
+class BaselineSeeded(Event):
+    """The first version of a kind."""
+
+    TEXTS = ("content", "summary")
+    type: Literal["BaselineSeeded"] = "BaselineSeeded"
+    version: VersionId
+    kind: Name
+    content: str
+    summary: Note = "Baseline"
+    demo: bool = False
+
+
+class VersionProposed(Event):
+    """A change to the active version, to be tried under a plan."""
+
+    TEXTS = ("content", "summary")
+    type: Literal["VersionProposed"] = "VersionProposed"
+    version: VersionId
+    kind: Name
+    content: str
+    summary: Note
+    parent: VersionId | None = None
+    plan: Name | None = None
+    fixes: Annotated[list[Label], Field(max_length=100)] = Field(default=[])
+    external: bool = False
+
+
+class Result(Record):
+    """One case, run once. A case that crashed or was skipped needs no score."""
+
+    case: Label
+    score: Number | None = None
+    mark: Mark | None = None
+    interruptions: Annotated[Number, Field(ge=0)] | None = None
+
+    @model_validator(mode="after")
+    def _has_an_outcome(self) -> Self:
+        if self.score is None and self.mark not in ("error", "skipped"):
+            raise ValueError('a result needs a score, or the mark "error" or "skipped"')
+        return self
+
+
+class EvidenceRecorded(Event):
+    """Results of one arm and repeat, a model's opinion, or an observation from a trace."""
+
+    TEXTS = ("note",)
+    type: Literal["EvidenceRecorded"] = "EvidenceRecorded"
+    version: VersionId
+    form: Literal["results", "opinion", "trace"] = "results"
+    arm: Arm | None = None
+    repeat: Annotated[int, Field(ge=1, le=limits.REPEATS)] | None = None
+    results: Annotated[list[Result], Field(max_length=limits.SUITE_CASES)] | None = None
+    note: Note | None = None
+
+    @model_validator(mode="after")
+    def _matches_its_form(self) -> Self:
+        if self.form == "results" and not (self.arm and self.results):
+            raise ValueError('results need an "arm" and at least one result; an opinion or a trace needs its "form"')
+        if self.form != "results" and (self.note is None or self.results):
+            raise ValueError("an opinion or a trace has a note and no results")
+        return self
+
+
+class RunServed(Event):
+    """A version served one run. `trial` and `watch` name the random draws that chose it."""
+
+    TEXTS = ("traces",)
+    type: Literal["RunServed"] = "RunServed"
+    run: Label
+    version: VersionId
+    trial: VersionId | None = None
+    watch: VersionId | None = None
+    situation: Label | None = None
+    unit: Label | None = None
+    traces: Annotated[list[Note], Field(max_length=limits.RUN_TRACES)] | None = None
+
+
+class OutcomeRecorded(Event):
+    """What the person did about a run."""
+
+    TEXTS = ("traces",)
+    type: Literal["OutcomeRecorded"] = "OutcomeRecorded"
+    run: Label
+    reaction: Reaction
+    interruptions: Annotated[int, Field(ge=0, le=1_000_000)] = 0
+    error: bool = False
+    channel: Label | None = None
+    traces: Annotated[list[Note], Field(max_length=limits.RUN_TRACES)] | None = None
+
+
+class ReviewGiven(Event):
+    """A reviewer's approval or veto, or a proposer's withdrawal."""
+
+    TEXTS = ("reason",)
+    type: Literal["ReviewGiven"] = "ReviewGiven"
+    version: VersionId
+    decision: Literal["approve", "veto", "withdraw"]
+    reason: Note | None = None
+
+
+class RollbackRequested(Event):
+    """Undoes the activation of `version`. A rolled-back version is never active again, so a retry does nothing."""
+
+    TEXTS = ("reason",)
+    type: Literal["RollbackRequested"] = "RollbackRequested"
+    version: VersionId
+    reason: Note
+
+
+class TextErased(Event):
+    """Erases a version's content and summary, or else the one note `text` of the submission whose digest is `source`."""
+
+    TEXTS = ("reason",)
+    type: Literal["TextErased"] = "TextErased"
+    version: VersionId | None = None
+    source: Hex32 | None = None
+    text: Hex32 | None = None
+    reason: Note
+
+    @model_validator(mode="after")
+    def _has_one_target(self) -> Self:
+        if (self.version is None) == (self.text is None) or (self.text is None) != (self.source is None):
+            raise ValueError("name either a version, or a source and a text")
+        return self
+
+
+Submitted = Annotated[
+    PolicySet
+    | KeySet
+    | BaselineSeeded
+    | VersionProposed
+    | EvidenceRecorded
+    | RunServed
+    | OutcomeRecorded
+    | ReviewGiven
+    | RollbackRequested
+    | TextErased,
+    Field(discriminator="type"),
+]

@@ -1,0 +1,1 @@
+"""One machine: its home folder, its database and its daemons."""

@@ -1,0 +1,62 @@
+"""The folder that holds this machine's state: the local database, keys and logs."""
+
+import json
+import os
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from learngate.events.errors import InvalidInput, Unavailable
+
+
+@dataclass(frozen=True)
+class Home:
+    """`remote` is the address of another MongoDB, when the local one is not used."""
+
+    path: Path
+    remote: str | None = None
+
+    @classmethod
+    def find(cls, path: str | os.PathLike[str] | None = None, uri: str | None = None) -> Self:
+        """The home that the arguments name, or else LEARNGATE_HOME and LEARNGATE_URI."""
+        folder = path or os.environ.get("LEARNGATE_HOME")
+        if not folder:
+            import platformdirs
+
+            folder = platformdirs.user_data_dir("learngate")
+        return cls(Path(folder).expanduser().absolute(), uri or os.environ.get("LEARNGATE_URI") or None)
+
+    @property
+    def database_file(self) -> Path:
+        """JSON: `port`, and `passwords` by role. Each role is a user of the database `learngate`."""
+        return self.path / "database.json"
+
+    def uri(self, role: str) -> str:
+        """The address at which a process reaches MongoDB with the rights of `role`."""
+        if self.remote:
+            return self.remote
+        try:
+            local = json.loads(self.database_file.read_bytes())
+            return f"mongodb://{role}:{local['passwords'][role]}@127.0.0.1:{local['port']}/learngate?directConnection=true"
+        except FileNotFoundError:
+            raise Unavailable(
+                f"There is no database in {self.path} yet. Run `learngate up --detach`, or set LEARNGATE_URI."
+            ) from None
+        except (OSError, ValueError, KeyError, TypeError):
+            raise InvalidInput(f"{self.database_file} is unreadable or damaged. Restore it from a backup.") from None
+
+
+def write_private(path: Path, text: str, *, replace: bool = True) -> None:
+    """Write a file whole and durably, for its owner alone. Without `replace`, raises FileExistsError."""
+    for folder in reversed([parent for parent in path.parents if not parent.exists()]):
+        folder.mkdir(mode=0o700, exist_ok=True)
+    handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".draft-")
+    try:
+        with os.fdopen(handle, "w", encoding="utf-8") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(handle)
+        (os.replace if replace else os.link)(draft, path)
+    finally:
+        Path(draft).unlink(missing_ok=True)

@@ -1,0 +1,65 @@
+"""Images and other binary data, written as text."""
+
+from collections.abc import Iterator
+
+from learngate.events.privacy.patterns import Hit, compiled
+
+RULES = ("encoded_image", "encoded_binary")
+
+LINE = 40
+"""The narrowest line of wrapped base64 that is recognised."""
+HEX = 512
+"""The shortest run of hex that is data. Digests, public keys and signatures are far shorter."""
+_WINDOW = 160  # Above a 512-bit digest or signature in base64, which has 88 characters.
+
+_DIGIT = r"[\w+/-]"
+_BLOCK = rf"(?<!{_DIGIT}){_DIGIT}{{{LINE},}}+(?:[ \t]?[\r\n]{{1,2}}[ \t]{{0,16}}+{_DIGIT}{{{LINE},}}+)*+"
+_LAST_LINE = rf"(?:[\r\n]{{1,2}}[ \t]{{0,16}}+{_DIGIT}++(?==|[\r\n\"]|\Z))?"
+_DATA_URI = r"data:([\w.+/-]{0,100}+)(?:;[\w=.-]{1,40}){0,3};base64,\s{0,8}+([\w+/%=-]{24,}+)"
+# How PNG, JPEG, GIF, WebP, TIFF and SVG begin, then PDF, zip, gzip and ELF.
+_IMAGE = r"iVBORw0KGg|/9j/[24-7]|_9j_[24-7]|R0lGOD[dl]|UklGR.{6}XRUJQ|SUkqA|TU0AK|PHN2Zy"
+_ARCHIVE = r"JVBERi0|UEsDB|H4sI|f0VMRg"
+_SSH_PUBLIC_KEY = r"AAAA(?:B3NzaC1|C3NzaC1|E2VjZHNh)[\w+/]{0,800}"
+_CAPITALS = bytes(range(ord("A"), ord("Z") + 1))
+
+
+def in_data_uris(text: str) -> Iterator[Hit]:
+    for match in compiled(_DATA_URI).finditer(text):
+        if not compiled(r"[A-Z_]+|[a-z_-]+").fullmatch(match[2]):
+            # Wrapped data goes on past the first line, which two images can share.
+            block = compiled(_BLOCK + _LAST_LINE).match(text, match.start(2))
+            end = block.end() if block else match.end()
+            yield "encoded_image" if match[1].startswith("image/") else "encoded_binary", match.start(2), end
+
+
+def in_blocks(text: str) -> Iterator[Hit]:
+    for match in compiled(_BLOCK).finditer(text):
+        if rule := _kind(match[0]):
+            last_line = compiled(_LAST_LINE).match(text, match.end())
+            yield rule, match.start(), (last_line or match).end()
+
+
+def _kind(block: str) -> str | None:
+    # Every line is tried, since a caller may have joined an id to the front of the data.
+    if compiled(rf"(?<!\S)(?:{_IMAGE})").search(block):
+        return "encoded_image"
+    if compiled(rf"(?<!\S)(?:{_ARCHIVE})").search(block):
+        return "encoded_binary"
+    if len(block) < _WINDOW or compiled(_SSH_PUBLIC_KEY).fullmatch(block):
+        return None
+    data = []
+    for line in block.split():
+        if not compiled("[0-9a-fA-F]+").fullmatch(line):
+            data.append(line)
+        elif len(line) >= HEX and len(set(line)) >= 12:
+            return "encoded_binary"
+    joined = "".join(data).encode()
+    windows = (joined[at : at + _WINDOW] for at in range(0, len(joined) - _WINDOW + 1, _WINDOW // 4))
+    return "encoded_binary" if any(map(_is_base64, windows)) else None
+
+
+def _is_base64(window: bytes) -> bool:
+    """Base64 is about 40% capitals. Paths and identifiers have far fewer, or no small letters, or many separators."""
+    capitals = len(window) - len(window.translate(None, _CAPITALS))
+    separators = window.count(b"_") + window.count(b"-")
+    return capitals > 0.3 * len(window) and separators < 12 and not window.isupper() and len(set(window)) >= 24

@@ -1,0 +1,40 @@
+"""Raw terminal captures: control sequences, and transcripts that show a shell's prompt."""
+
+from collections.abc import Iterator
+
+from learngate.events.privacy.patterns import Hit, compiled
+
+RULES = ("ansi_escape", "shell_transcript")
+
+# A span takes in the rest of its line, so that allowing one line does not allow every line with the same prompt.
+# It stops at a quote, so that it is the same in a JSON document however that is laid out.
+_REST = r"[^\r\n\"]*+"
+_COMMAND = r"[\w./~]" + _REST
+_ANSI = r"(?:\x1b[\[\]()=>78McP]|\x9b\d)" + _REST
+_HOST = r"@(?<=\w@)[\w.-]{1,64}+"
+_DOLLAR = r"\$ [a-z./][^\r\n]{0,200}+"
+# Each pattern, after a literal that it cannot match without.
+_PROMPTS = (
+    (
+        "@",
+        _HOST + r"(?:: ?[~/][^\s$#]{0,200}+ ?[$#]| [^\s\]]{1,200}+\][$#]| \S{1,200}+ %| [~/]\S{0,200}+ \$) " + _COMMAND,
+    ),
+    ("$ ", r":(?<=[\w.-]:)[\w~.-]{1,64}+ [a-z][\w.-]{0,32}+\$ " + _COMMAND),
+    (" MINGW", _HOST + r" MINGW(?:32|64) [~/]" + _REST),
+    ("sh-", r"sh-\d\.\d{1,2}[$#] " + _COMMAND),
+    ("PS ", r"PS (?:[A-Z]:|/)[^>\n:]{0,200}+> " + _COMMAND),
+    (":\\", r"(?<![^\r\n\"])[A-Z]:\\[^<>\n:]{0,200}+>" + _COMMAND),
+    ("➜", r"➜  [\w~.-]{1,64}+ git:\(" + _REST),
+    # A bare `$` is also how instructions quote a command. It is a transcript once output sits between two of them.
+    ("$ ", rf"(?<![^\r\n\"]){_DOLLAR}(?:[\r\n]{{1,2}}(?!\$ |#|```)[^\r\n\"]++)++[\r\n]{{1,2}}\$ {_COMMAND}"),
+)
+
+
+def hits(text: str) -> Iterator[Hit]:
+    if "\x1b" in text or "\x9b" in text:
+        for match in compiled(_ANSI).finditer(text):
+            yield "ansi_escape", *match.span()
+    for mark, pattern in _PROMPTS:
+        if mark in text:
+            for match in compiled(pattern).finditer(text):
+                yield "shell_transcript", *match.span()

@@ -12,6 +12,7 @@ from learngate.local.logs import last_lines, log_file, open_log
 class Child:
     def __init__(self, home: Home, name: str, command: Sequence[str], env: Mapping[str, str] | None = None) -> None:
         self._home, self._name = home, name
+        self._asked = False
         self.log = log_file(home, name)
         with open_log(home, name) as log:
             self._log_start = log.tell()
@@ -52,7 +53,10 @@ class Child:
         return last_lines(self.log, self._log_start)
 
     def ask_to_stop(self) -> None:
-        self._process.terminate()
+        # Once only: a second SIGTERM could cut short the clean stop that the first began.
+        if not self._asked:
+            self._asked = True
+            self._process.terminate()
 
     def stop(self, patience: float) -> None:
         self.ask_to_stop()

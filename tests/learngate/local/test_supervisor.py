@@ -1,0 +1,184 @@
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import psutil
+import pytest
+from tenacity import Retrying, retry_if_not_result, stop_after_delay, wait_fixed
+
+from learngate.events.errors import InvalidInput, Unavailable
+from learngate.events.store.connection import open_database
+from learngate.local import logs, pids
+from learngate.local.home import Home
+from learngate.local.supervisor import DAEMONS, detach, down, processes, run
+
+STAND_IN = """
+import json, os, pathlib, time
+print(json.dumps({name: os.environ.get(name) for name in ("LEARNGATE_HOME", "LEARNGATE_URI")}), flush=True)
+pathlib.Path(os.environ["LEARNGATE_READY_FILE"]).touch()
+time.sleep(300)
+"""
+COMMANDS = {name: [sys.executable, "-c", STAND_IN] for name in DAEMONS}
+REMOTE = "mongodb://someone:hush-hush@db.invalid/ledger"  # The stand-ins never connect.
+
+
+def eventually(condition: Callable[[], object]) -> None:
+    Retrying(retry=retry_if_not_result(bool), stop=stop_after_delay(60), wait=wait_fixed(0.05))(condition)
+
+
+def running(pid: int) -> bool:
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def seen_by_worker(home: Home) -> object:
+    return json.loads(logs.last_lines(logs.log_file(home, "worker"))[-1])
+
+
+@pytest.fixture
+def local(tmp_path: Path) -> Iterator[Home]:
+    home = Home(tmp_path / "home")
+    yield home
+    down(home)
+
+
+@pytest.fixture
+def remote(local: Home) -> Home:
+    return Home(local.path, REMOTE)
+
+
+def test_up_runs_each_process_restarts_it_and_down_stops_it(local: Home, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("LEARNGATE_URI", REMOTE)
+    detach(local, COMMANDS)
+    first, uri = processes(local), local.uri("agent")
+    assert set(first) == {"supervisor", "database", "worker", "projector"}
+    assert seen_by_worker(local) == {"LEARNGATE_HOME": str(local.path), "LEARNGATE_URI": None}
+
+    for name in ("worker", "database"):
+        os.kill(first[name], signal.SIGKILL)
+    eventually(lambda: all(processes(local).get(name) not in (None, first[name]) for name in ("worker", "database")))
+    db = open_database(uri, patience=60)
+    with db.client:
+        assert db.meta.find_one()
+    last = processes(local)
+    assert last["projector"] == first["projector"]
+
+    assert down(local)
+    assert not any(map(running, last.values()))
+    assert processes(local) == {}
+    assert not down(local)
+
+
+def test_daemons_start_again_when_the_database_has_to_move(local: Home) -> None:
+    detach(local, COMMANDS)
+    first, settings = processes(local), json.loads(local.database_file.read_text())
+    with socket.socket() as squatter:
+        # Taking the real port would be a race with the restart, so the port that it wants is one already taken.
+        squatter.bind(("127.0.0.1", 0))
+        local.database_file.write_text(json.dumps(settings | {"port": squatter.getsockname()[1]}))
+        os.kill(first["database"], signal.SIGKILL)
+        eventually(lambda: all(processes(local).get(name) not in (None, first[name]) for name in DAEMONS))
+
+
+def test_two_ups_at_once_share_one_set_of_processes(local: Home) -> None:
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(detach, [local] * 2, [COMMANDS] * 2))
+    assert len(processes(local)) == 4
+    assert len(logs.last_lines(logs.log_file(local, "worker"))) == 1
+
+
+def test_the_orphans_of_a_killed_supervisor_go_at_the_next_up_or_down(local: Home) -> None:
+    detach(local, COMMANDS)
+    for command in (lambda: detach(local, COMMANDS), lambda: down(local)):
+        before = processes(local)
+        assert len(before) == 4
+        os.kill(before["supervisor"], signal.SIGKILL)
+        eventually(lambda: "supervisor" not in processes(local))
+        command()
+        assert not any(map(running, before.values()))
+
+
+def test_with_a_remote_database_none_is_started_and_its_password_stays_hidden(remote: Home) -> None:
+    detach(remote, COMMANDS)
+    assert set(processes(remote)) == {"supervisor", *DAEMONS}
+    assert seen_by_worker(remote) == {"LEARNGATE_HOME": str(remote.path), "LEARNGATE_URI": REMOTE}
+    arguments = [psutil.Process(pid).cmdline() for pid in processes(remote).values()]
+    assert "hush-hush" not in f"{arguments}{logs.log_file(remote, 'supervisor').read_text()}"
+
+
+def test_up_does_not_pass_off_another_database_as_the_one_asked_for(remote: Home, local: Home) -> None:
+    detach(remote, COMMANDS)
+    with pytest.raises(InvalidInput, match=r"db\.invalid.*learngate down"):
+        detach(local, COMMANDS)
+    assert len(processes(remote)) == 3
+
+
+def test_a_daemon_that_cannot_start_fails_up_and_leaves_nothing_running(remote: Home) -> None:
+    with pytest.raises(Unavailable, match=r"worker exited with status 1.*no luck.*worker\.log"):
+        detach(remote, COMMANDS | {"worker": [sys.executable, "-c", "raise SystemExit('no luck')"]})
+    assert processes(remote) == {}
+
+
+def test_down_ends_an_up_that_is_still_waiting(remote: Home) -> None:
+    with ThreadPoolExecutor(1) as pool:
+        up = pool.submit(detach, remote, {"worker": [sys.executable, "-c", "import time; time.sleep(300)"]})
+        eventually(lambda: "worker" in processes(remote))
+        assert down(remote)
+        assert isinstance(up.exception(), Unavailable)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_in_the_foreground_a_signal_stops_everything(remote: Home, number: signal.Signals) -> None:
+    started: dict[str, int] = {}
+    handler = signal.getsignal(number)
+
+    def ready() -> None:
+        started.update(processes(remote))
+        signal.raise_signal(number)
+
+    run(remote, ready, COMMANDS)
+    assert started["supervisor"] == os.getpid()
+    assert not any(running(started[name]) for name in DAEMONS)
+    assert signal.getsignal(number) == handler
+
+
+def test_a_stale_pid_file_does_not_get_a_stranger_signalled(local: Home) -> None:
+    folder = pids.make_run_folder(local)
+    pids.remember(local, "worker", os.getpid())
+    birth = (folder / "worker.pid").read_text().split()[1]
+    with subprocess.Popen([sys.executable, "-c", "import sys; sys.stdin.read()"], stdin=subprocess.PIPE) as stranger:
+        for name in ("supervisor", "database", "worker"):
+            (folder / f"{name}.pid").write_text(f"{stranger.pid} {birth}")
+        (folder / "projector.pid").write_bytes(b"\xff junk")
+        assert processes(local) == {}
+        assert not down(local)
+    assert stranger.returncode == 0
+
+
+def test_a_log_that_grows_too_large_is_cut_while_its_writer_runs(remote: Home) -> None:
+    detach(remote, {"worker": [sys.executable, "-c", f"print('x' * {logs.MOST_BYTES + 1000})\n{STAND_IN}"]})
+    log = logs.log_file(remote, "worker")
+    eventually(lambda: log.stat().st_size < 1000)
+    assert log.with_suffix(".log.1").stat().st_size == logs.MOST_BYTES
+
+
+def test_deleting_the_home_stops_its_processes(remote: Home) -> None:
+    detach(remote, COMMANDS)
+    started = processes(remote)
+    shutil.rmtree(remote.path)
+    eventually(lambda: not any(map(running, started.values())))
+
+
+def test_a_home_that_is_a_file_is_explained(local: Home) -> None:
+    local.path.touch()
+    with pytest.raises(Unavailable, match="LEARNGATE_HOME"):
+        detach(local, COMMANDS)

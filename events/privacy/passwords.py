@@ -3,25 +3,35 @@
 import re
 from binascii import a2b_base64
 from collections.abc import Iterator
+from functools import cache
 
 from learngate.events.privacy.escapes import unescape
 from learngate.events.privacy.patterns import Hit, compiled
 from learngate.events.privacy.placeholders import is_placeholder
 
 RULES = ("url_password", "auth_header", "cookie", "password", "named_secret")
-NAMES = ("pass", "key", "token", "secret", "auth", "pwd", "credential", "sig=", "signature=")
-"""Every assignment that matters holds one of these, in lower case."""
+NAMES = {
+    "pass": "pass(?:word|wd|phrase)?",
+    "key": "key(?:_base)?",
+    "token": "token",
+    "secret": "secret",
+    "auth": "auth",
+    "pwd": "pwd",
+    "credential": "credentials?",
+    "sig=": "sig",
+    "signature=": "signature",
+}
+"""How a telling name ends, by a literal that comes with it. One search each is far quicker than one alternation."""
 
 _URL = r"://[^\s:/@\"]{0,128}+:([^\s/\"]{1,256})@[\w\[$<{]"
 _CURL = r" (?:-u ?|--user[ =])[\"']?[\w.@-]{1,64}+:([^\s\"'`\\]{4,200})"
 
 # These run on lower-cased text. Values sit in a lookahead, so that a harmless one cannot swallow the next name.
 _ASSIGNED = (
-    r"(?P<name>pass(?:word|wd|phrase)?|pwd|secret|token|key(?:_base)?|credentials?|auth|sig(?:nature)?)"
     r"(?P<sign>[\"']\]?\s{0,40}+[:=]\s{0,40}+|(?:\*\*|`)?[ \t]{0,40}+(?::=|=>|=(?!=)|:(?!:)(?:\*\*)?)[ \t]{0,40}+"
     r"|>|(?<=--password) )"
-    r"(?=\"(?P<double>(?:[^\"\\\r\n]|\\.){4,200}+)|['`](?P<single>[^'`\r\n]{4,200}+)"
-    r"|(?P<bare>[^\s\"'`\\,;&<]{4,200}+))"
+    r"(?=\"(?P<double>(?:[^\"\\\r\n]|\\.|\"(?=\w)){4,200}+)|['`](?P<single>[^'`\r\n]{4,200}+)"
+    r"|(?P<bare>(?:[^\s\"'`\\,;&<]|[,;&](?=\w)(?![\w. -]{1,32}+[=:])){4,200}+))"
 )
 _SCHEME = r"(bearer|basic)[ \t]{1,8}+([\w.~+/=-]{8,}+)"
 _AUTHORIZATION = r"authorization[\"']?\]?[ \t]{0,8}+[:=][ \t]{0,8}+[\"']?(?:[a-z-]{3,12} )?([\w.~+/=:-]{8,}+)"
@@ -33,11 +43,13 @@ _SECRET_KEY = (
     r"[ _.-]?)$"
 )
 _HARMLESS_KEY = r"(?:PUBLIC|PUB|PUBLISHABLE|CACHE|PRIMARY|FOREIGN|PARTITION|SORT|IDEMPOTENCY|S3|OBJECT)_$"
-_CODE = (
-    r"[A-Za-z_][\w.?!:>-]*[(\[]|[A-Za-z_]+(?:\??\.[A-Za-z_]\w*)+[!)}]*$|[A-Z]+(?:_[A-Z]+)+$"
-    r"|~?\.{0,2}/[a-z_.][\w.-]*/[\w./-]*$|\w+://"
+# A call or an index; then an attribute, a constant, a path or a URL, which say where a secret is kept.
+_CALL = r"[A-Za-z_][A-Za-z_.?:>-]*+(?:64|256)?[(\[](?:[\w.()\[\]-]*[)\]]|[a-z_.(]*)$"
+_REFERENCE = r"[A-Za-z_]+(?:\??\.[A-Za-z_]\w*)+[!)}]*$|[A-Z]+(?:_[A-Z]+)+$|~?\.{0,2}/[a-z_.-]+/[\w./-]*$|\w+://"
+_WORDS = (
+    r"[\W_]*+(?:(?:[A-Z]?[a-z]{2,18}+(?![a-z])|[A-Z]{2,18}+(?![A-Z])|[a-zA-Z]\b)"
+    r"(?:[_-]?\d{1,4}(?![A-Za-z0-9]))?[\W_]*+)++"
 )
-_WORDS = r"[\W_]*+(?:(?:[A-Z]?[a-z]{2,}+|[A-Z]{2,}+|[a-zA-Z]\b)(?:[_-]?\d{1,4}(?![A-Za-z0-9]))?[\W_]*+)++"
 
 
 def in_urls(text: str) -> Iterator[Hit]:
@@ -54,11 +66,13 @@ def in_headers(text: str, lower: str) -> Iterator[Hit]:
     if "bearer" in lower or "basic" in lower:
         for match in compiled(_SCHEME).finditer(lower):
             value = text[match.start(2) : match.end(2)]
-            if _is_login(value) if match[1] == "basic" else _is_generated(value):
+            if _is_generated(value) if match[1] == "bearer" else not is_placeholder(_login_password(value) or ""):
                 yield "auth_header", *match.span(2)
     if "authorization" in lower:
         for match in compiled(_AUTHORIZATION).finditer(lower):
-            if _is_generated(text[match.start(1) : match.end(1)]):
+            value = text[match.start(1) : match.end(1)]
+            password = _login_password(value)
+            if _is_generated(value) and not (password and is_placeholder(password)):
                 yield "auth_header", *match.span(1)
     if "cookie" in lower:
         for match in compiled(_COOKIE).finditer(lower):
@@ -67,11 +81,16 @@ def in_headers(text: str, lower: str) -> Iterator[Hit]:
                     yield "cookie", *pair.span(1)
 
 
-def in_assignments(text: str, lower: str) -> Iterator[Hit]:
-    for match in compiled(_ASSIGNED).finditer(lower):
+def in_assignments(text: str, lower: str, name: str) -> Iterator[Hit]:
+    for match in _assignment(name).finditer(lower):
         start, end = match.span(match.lastgroup or 0)
         if rule := _assigned(text, match, unescape(text[start:end])):
             yield rule, start, end
+
+
+@cache
+def _assignment(name: str) -> re.Pattern[str]:
+    return compiled(f"(?P<name>{NAMES[name]}){_ASSIGNED}")
 
 
 def _assigned(text: str, match: re.Match[str], value: str) -> str | None:
@@ -96,13 +115,15 @@ def _assigned(text: str, match: re.Match[str], value: str) -> str | None:
 
 
 def _is_password(value: str, literal: bool) -> bool:
-    if is_placeholder(value) or compiled(_CODE).match(value):
+    if is_placeholder(value) or _is_code(value):
         return False
     if " " in value:
         # A passphrase, unless it reads as a label or a description.
         return literal and not compiled(r"(?i)pass|\b(?:the|a|an|of|to|for|is|be|or|at|in)\b|^\W|\W$").search(value)
     if literal:
         return value.isascii() or bool(compiled(r"\d").search(value))
+    if _is_generated(value):
+        return True
     return len(value) >= 6 and bool(compiled(r"[A-Za-z][!@#$%^*_-]?\d|\d[A-Za-z]|\w[!@#$%^]\w|^\d+$").search(value))
 
 
@@ -112,15 +133,19 @@ def _is_generated(value: str) -> bool:
         len(value) >= 12
         and compiled(r"(?=[^A-Za-z]*+[A-Za-z])[!-~]++").fullmatch(value) is not None
         and not compiled(_WORDS).fullmatch(value)
-        and not compiled(_CODE).match(value)
+        and not _is_code(value)
         and not is_placeholder(value)
     )
 
 
-def _is_login(value: str) -> bool:
-    """Whether it is `user:password` in base64, which no word after "basic" is."""
+def _is_code(value: str) -> bool:
+    return bool(compiled(_CALL).match(value) or compiled(_REFERENCE).match(value))
+
+
+def _login_password(value: str) -> str | None:
+    """The password, if this is `user:password` in base64, which no word after "basic" is."""
     try:
         _, colon, password = a2b_base64(value + "==").decode().partition(":")
     except ValueError:
-        return False
-    return bool(colon) and password.isprintable() and not is_placeholder(password)
+        return None
+    return password if colon and password.isprintable() else None

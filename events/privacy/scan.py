@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from hashlib import sha256
-from string import ascii_letters, digits
+from string import ascii_letters, ascii_lowercase, digits
 
 from learngate.events.privacy import binary, passwords, terminal, tokens
 from learngate.events.privacy.escapes import unescape
@@ -17,6 +17,12 @@ _TOKEN_RUN = b"a" * 20
 _BASE64_RUN = b"a" * binary.LINE
 _HEX_RUN = b"a" * binary.HEX
 _HEX_IDS = b"0123456789abcdef-\n"
+# The same for ids, where any character that has no place in one stops being ASCII.
+_WORDS = bytes(
+    ord("a" if chr(byte) in ascii_lowercase + digits else " " if chr(byte) in "_-./#+[]\n" else "\xff")
+    for byte in range(256)
+)
+_LONG_WORD = b"a" * 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +36,7 @@ class Finding:
 
 def screen(text: str, allow: Collection[str] = ()) -> Finding | None:
     """A finding that is not allowed, if there is any. `allow` holds fingerprints or rule names."""
-    if _only_hex_ids(text):
+    if _only_ids(text):
         return None
     for view, (rule, start, end) in _hits(text):
         if rule not in allow and (fingerprint := _fingerprint(view[start:end])) not in allow:
@@ -40,6 +46,8 @@ def screen(text: str, allow: Collection[str] = ()) -> Finding | None:
 
 def findings(text: str, allow: Collection[str] = ()) -> Iterator[Finding]:
     """Every finding that is not allowed, by line. A span that several rules match is reported under the first."""
+    if _only_ids(text):
+        return
     found: dict[tuple[int, str], str] = {}
     counted, position, line = text, 0, 1
     for view, (rule, start, end) in _hits(text):
@@ -55,9 +63,18 @@ def findings(text: str, allow: Collection[str] = ()) -> Iterator[Finding]:
         yield Finding(found[line, fingerprint], line, fingerprint)
 
 
-def _only_hex_ids(text: str) -> bool:
+def _only_ids(text: str) -> bool:
+    """Whether it holds only the commonest strings: hex ids, or short lower-case words joined as in a path.
+
+    Every token has a capital or a long unbroken run, and every other rule needs a space or some other mark.
+    """
     data = text.encode("ascii", "replace")
-    return not data.translate(None, _HEX_IDS) and (len(data) < binary.HEX or data.translate(_RUNS).find(_HEX_RUN) < 0)
+    if not data.translate(None, _HEX_IDS):
+        return len(data) < binary.HEX or data.translate(_RUNS).find(_HEX_RUN) < 0
+    if " " in text:
+        return False
+    words = data.replace(b"::", b"/").translate(_WORDS)
+    return words.isascii() and words.find(_LONG_WORD) < 0
 
 
 def _hits(text: str) -> Iterator[tuple[str, Hit]]:
@@ -94,15 +111,12 @@ def _scans(text: str, unescaped: bool) -> list[Iterator[Hit]]:
         if unescaped and ";base64," in text:
             scans.append(binary.in_data_uris(text))
     assigns = colon or "=" in text or ">" in text or "--password" in text
-    if assigns or " " in text or "\t" in text:
+    if (assigns or " " in text or "\t" in text) and (unescaped or '\\"' in text):
         lower = data.lower().decode()
         if "bearer" in lower or "basic" in lower or (assigns and ("authorization" in lower or "cookie" in lower)):
             scans.append(passwords.in_headers(text, lower))
         if assigns:
-            for name in passwords.NAMES:
-                if name in lower:
-                    scans.append(passwords.in_assignments(text, lower))
-                    break
+            scans += [passwords.in_assignments(text, lower, name) for name in passwords.NAMES if name in lower]
     if unescaped and (
         "$" in text or "@" in text or ">" in text or "# " in text or "\x1b" in text or "\x9b" in text or "➜" in text
     ):

@@ -1,0 +1,109 @@
+"""What one cell of a table means. Each function raises ValueError with a cause that follows the cell's value."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from decimal import Decimal
+
+from learngate.events import limits
+from learngate.events.submitted import Mark
+
+_PASS = {"pass", "passed", "true", "yes", "ok", "success", "correct", "wahr", "vrai", "verdadero", "✓", "✔", "✅"}
+_FAIL = {"fail", "failed", "false", "no", "failure", "incorrect", "falsch", "faux", "falso", "✗", "✘", "❌"}
+_MARKS: dict[str, Mark] = {
+    **dict.fromkeys(("skip", "skipped", "ignored", "disabled", "pending", "todo", "xfail", "xfailed"), "skipped"),
+    **dict.fromkeys(("error", "errored", "crash", "crashed", "timeout", "timed out"), "error"),
+}
+_PLACEHOLDERS = {"", "-", "–", "—", "n/a", "#n/a", "na", "nan", "none", "null", "nil", "<na>", "\\n", "[]", "{}"}
+_NO_ERROR = {"false", "no", "n", "f", "ok", "no error", "falsch", "faux", "falso"}
+
+# Keyed by the decimal separator. Grouping needs exactly three digits, which is what tells most numbers apart.
+_NUMBERS = {
+    point: re.compile(
+        rf"[+-]?(?=[{point}]?[0-9])([0-9]*|[1-9][0-9]{{0,2}}([{group} '’][0-9]{{3}})+)"
+        rf"([{point}][0-9]*)?(e[+-]?[0-9]{{1,3}})?"
+    )
+    for point, group in (".,", ",.")
+}
+
+
+def word(cell: object) -> str:
+    """A cell without what carries no meaning: letter case, padding, full-width forms."""
+    if cell is None:
+        return ""
+    text = str(cell)
+    if not text.isascii():
+        # NFKC would turn 10² into 102.
+        text = "".join(c if unicodedata.category(c) == "No" else unicodedata.normalize("NFKC", c) for c in text)
+        text = text.replace("−", "-").strip("\ufeff\u200b\ufe0f")
+    return text.strip().casefold()
+
+
+def column_name(cell: object) -> str:
+    """The form in which "Case ID", "case-id" and "caseId" are one name."""
+    return re.sub(r"[\s_-]+", "", word(cell).lstrip("#"))
+
+
+def case_id(cell: object) -> str:
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
+        cell = int(cell)
+    if cell is None or (isinstance(cell, str) and not cell.strip()):
+        raise ValueError("is empty. Give the case an id, or remove the row")
+    if isinstance(cell, bool) or not isinstance(cell, str | int):
+        raise ValueError("is neither text nor a whole number. Write the id in quotes")
+    if len(str(cell)) > limits.ID_CHARACTERS:
+        raise ValueError(f"is over the limit of {limits.ID_CHARACTERS:,} characters. Use a shorter id")
+    return str(cell)
+
+
+def is_placeholder(cell: object) -> bool:
+    return word(cell) in _PLACEHOLDERS
+
+
+def is_error(cell: object) -> bool:
+    text = word(cell)
+    return not (text in _PLACEHOLDERS or text in _NO_ERROR or re.fullmatch(r"0+([.,]0*)?", text))
+
+
+def mark(cell: object) -> Mark | None:
+    return _MARKS.get(word(cell))
+
+
+def decimal_separator(cells: Iterable[object], usual: str | None) -> str | None:
+    """The separator that the unambiguous numbers agree on; `usual` if there are none, and None if they disagree."""
+    readings = {cell: _readings(cell) for cell in {cell for cell in cells if isinstance(cell, str)}}
+    seen = {next(iter(reading)) for reading in readings.values() if len(reading) == 1}
+    if not seen:
+        # No kind of file makes 1,234 plain.
+        return None if any("," in word(cell) for cell, reading in readings.items() if reading) else usual
+    return seen.pop() if len(seen) == 1 else None
+
+
+def number(cell: object, separator: str | None) -> float:
+    """A number, a percentage, or a word for pass or fail. `separator` settles the likes of 1,234."""
+    if isinstance(cell, int | float):
+        value = Decimal(cell)
+    elif (text := word(cell)) in _PASS or text in _FAIL:
+        return float(text in _PASS)
+    elif not (readings := _readings(text)):
+        raise ValueError("is not a number. Leave the cell empty to mark the case as not run")
+    elif len(set(readings.values())) == 1:
+        value = next(iter(readings.values()))
+    elif separator:
+        value = readings[separator]
+    else:
+        low, high = sorted(readings.values())
+        raise ValueError(f"could be {low} or {high}. Write it with no thousands separator, or with a fourth decimal")
+    if abs(value) > Decimal("1e100"):
+        raise ValueError("is beyond the limit of 1e100. Scale the metric down")
+    return float(value)
+
+
+def _readings(cell: str) -> dict[str, Decimal]:
+    text = word(cell)
+    digits = text.removesuffix("%").rstrip()
+    return {
+        point: Decimal(re.sub(rf"[^0-9e+{point}-]", "", digits).replace(",", ".")).scaleb(-2 * (digits != text))
+        for point, pattern in _NUMBERS.items()
+        if pattern.fullmatch(digits)
+    }

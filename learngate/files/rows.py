@@ -1,0 +1,49 @@
+"""What every reader of result files returns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from learngate.events.submitted import Arm, Result
+
+_WORST_FIRST = ("failed", "errored", "skipped", "passed")
+
+
+@dataclass(frozen=True)
+class Row:
+    """One result. `repeat` starts at 1, and `arm` is set only when the file itself names it."""
+
+    result: Result
+    repeat: int = 1
+    arm: Arm | None = None
+
+
+@dataclass(frozen=True)
+class ResultFile:
+    """`listed` holds the ids in the file's order, with those that were not run and so have no row."""
+
+    format: str
+    rows: tuple[Row, ...]
+    warnings: tuple[str, ...] = ()
+    listed: tuple[str, ...] = ()
+
+    @property
+    def cases(self) -> list[str]:
+        return list(dict.fromkeys([*self.listed, *(row.result.case for row in self.rows)]))
+
+    def summary(self) -> dict[str, Any]:
+        """Counts by distinct case, each under its worst result. With no plan at hand, 1 or more is a pass."""
+        worst: dict[str, str] = {}
+        for row in self.rows:
+            case, outcome = row.result.case, _outcome(row.result)
+            worst[case] = min(outcome, worst.get(case, outcome), key=_WORST_FIRST.index)
+        outcomes = list(worst.values())
+        counts = {outcome: outcomes.count(outcome) for outcome in ("passed", "failed", "errored", "skipped")}
+        return {"format": self.format, "cases": len(self.cases), **counts}
+
+
+def _outcome(result: Result) -> str:
+    if result.mark == "error":
+        return "errored"
+    if result.mark == "skipped":
+        return "skipped"
+    return "passed" if result.score is not None and result.score >= 1 else "failed"

@@ -1,0 +1,79 @@
+"""A plain table, whichever syntax it came in, and the columns that learngate looks for."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from learngate.events.errors import some, suggest
+from learngate.files import cells
+from learngate.files.source import problem, shown
+
+CASE_COLUMNS = ("case", "caseid", "id")
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Record:
+    """One row, by the column names as written."""
+
+    line: int | None
+    cells: dict[str, object]
+
+
+@dataclass(frozen=True)
+class Table:
+    """`point` is the decimal separator to assume when no number in the table settles it."""
+
+    path: Path
+    format: str
+    line: int | None
+    columns: list[str]
+    records: list[Record]
+    point: str | None = "."
+    warnings: tuple[str, ...] = ()
+
+    def column(self, *names: str) -> str | None:
+        """The column with the first of these names that the table has."""
+        for name in names:
+            found = [column for column in self.columns if cells.column_name(column) == cells.column_name(name)]
+            if len(found) > 1:
+                raise problem(self.path, self.line, f"{len(found)} columns are named {shown(name)}. Keep one.")
+            if found:
+                return found[0]
+        return None
+
+    def case_column(self) -> str:
+        if column := self.column(*CASE_COLUMNS):
+            return column
+        cause = f'there is no "case", "case_id" or "id" among the columns ({self.listing()})'
+        raise problem(self.path, self.line, f'{cause}. Name the one that holds the ids "case".')
+
+    def listing(self) -> str:
+        return some([shown(column) for column in self.columns if column], 15) or "none"
+
+    def nearest(self, name: str) -> str:
+        """A suggestion and a space, if one column is close to `name`."""
+        hint = suggest(name, self.columns)
+        return f"{hint} " if hint.endswith("?") else ""
+
+    def read(self, record: Record, column: str, meaning: Callable[[object], T]) -> T:
+        cell = record.cells.get(column)
+        try:
+            return meaning(cell)
+        except ValueError as error:
+            # With no line to point to, the id is the way to find the row.
+            where = "" if record.line else f"case {shown(record.cells.get(self.case_column()))}: "
+            raise problem(self.path, record.line, f"{where}{column} {shown(cell)} {error}.") from None
+
+
+def names_a_case(columns: Collection[str]) -> bool:
+    return any(cells.column_name(column) in CASE_COLUMNS for column in columns)
+
+
+def names_a_score(columns: Collection[str], metric: str | None) -> bool:
+    names = {cells.column_name(column) for column in columns}
+    endings = [cells.column_name(metric)] if metric else ["", "score"]
+    pairs = [{f"parent{ending}", f"candidate{ending}"} for ending in endings]
+    return cells.column_name(metric or "score") in names or any(names >= pair for pair in pairs)

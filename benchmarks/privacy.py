@@ -41,7 +41,7 @@ WORST = (
     *("a", "aB3", " ", "\n", "\\", "\\n", "\\u005c", "a" * 40 + "\n", "-eyJ", "eyJaaaaaaaaaaaa.", "sk-", "sk-ant-"),
     *("glpat-", "AKIA", "-BEGIN " + "PRIVATE KEY-----", "://a:", "@a", "a@a:~", "token=", 'password":"', "key "),
     *("cookie:a=", "cookie=", "bearer ", "authorization:", "data:;base64,", "$ a\n", '"$ a', "$ a\nb\n", "PS C:"),
-    *("\x1b[\n", "curl -u a:", "%20eyJ", "/eyJ"),
+    *("\x1b[\n", "curl -u a:", "%20eyJ", "/eyJ", "password:"),
 )
 # Opens every prefilter, so that the rules themselves are measured.
 OPENER = "\n" + "z" * 40 + " a@b: $ = key bearer sk- >"

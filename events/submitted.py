@@ -3,6 +3,7 @@
 A field named in `TEXTS` holds free text while a client builds the event, and a reference to it once sealed.
 """
 
+from collections.abc import Iterable
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
@@ -22,12 +23,27 @@ Note = Annotated[str, Field(max_length=limits.NOTE_CHARACTERS)]
 class Event(Record):
     TEXTS: ClassVar[tuple[str, ...]] = ()
 
+    def labels(self) -> Iterable[str | None]:
+        """The strings that someone chose and that stay in the chain, where no erasure reaches."""
+        return ()
+
+    def texts(self) -> list[str]:
+        values = [getattr(self, field) for field in self.TEXTS]
+        return [text for value in values if value is not None for text in ([value] if type(value) is str else value)]
+
 
 class PolicySet(Event):
     """Replaces the pod's policy."""
 
     type: Literal["PolicySet"] = "PolicySet"
     policy: Policy
+
+    def labels(self) -> Iterable[str | None]:
+        yield from self.policy.allow
+        for name, kind in self.policy.kinds.items():
+            yield from (name, *kind.external, *kind.intrusive)
+        for name, plan in self.policy.plans.items():
+            yield from (name, *plan.cases, *plan.smoke)
 
 
 class KeySet(Event):
@@ -41,6 +57,9 @@ class KeySet(Event):
     server: bool = False
     revoked: bool = False
 
+    def labels(self) -> Iterable[str | None]:
+        return (self.name,)
+
 
 class BaselineSeeded(Event):
     """The first version of a kind."""
@@ -52,6 +71,9 @@ class BaselineSeeded(Event):
     content: str
     summary: Note = "Baseline"
     demo: bool = False
+
+    def labels(self) -> Iterable[str | None]:
+        return (self.kind,)
 
 
 class VersionProposed(Event):
@@ -67,6 +89,10 @@ class VersionProposed(Event):
     plan: Name | None = None
     fixes: Annotated[list[Label], Field(max_length=100)] = Field(default=[])
     external: bool = False
+    situation: Label | None = None
+
+    def labels(self) -> Iterable[str | None]:
+        return (self.kind, self.plan, self.situation, *self.fixes)
 
 
 class Result(Record):
@@ -96,6 +122,9 @@ class EvidenceRecorded(Event):
     results: Annotated[list[Result], Field(max_length=limits.SUITE_CASES)] | None = None
     note: Note | None = None
 
+    def labels(self) -> Iterable[str | None]:
+        return [result.case for result in self.results or ()]
+
     @model_validator(mode="after")
     def _matches_its_form(self) -> Self:
         if self.form == "results" and not (self.arm and self.results):
@@ -118,6 +147,9 @@ class RunServed(Event):
     unit: Label | None = None
     traces: Annotated[list[Note], Field(max_length=limits.RUN_TRACES)] | None = None
 
+    def labels(self) -> Iterable[str | None]:
+        return (self.run, self.situation, self.unit)
+
 
 class OutcomeRecorded(Event):
     """What the person did about a run."""
@@ -130,6 +162,9 @@ class OutcomeRecorded(Event):
     error: bool = False
     channel: Label | None = None
     traces: Annotated[list[Note], Field(max_length=limits.RUN_TRACES)] | None = None
+
+    def labels(self) -> Iterable[str | None]:
+        return (self.run, self.channel)
 
 
 class ReviewGiven(Event):
@@ -152,7 +187,7 @@ class RollbackRequested(Event):
 
 
 class TextErased(Event):
-    """Erases a version's content and summary, or else the one note `text` of the submission whose digest is `source`."""
+    """Erases a version's content and summary, or else the note `text` of the submission with the digest `source`."""
 
     TEXTS = ("reason",)
     type: Literal["TextErased"] = "TextErased"

@@ -44,7 +44,7 @@ def without_credentials(uri: str) -> str:
     return re.sub(r"(?<=://).*@", "", uri).partition("?")[0]
 
 
-def brief(error: Exception) -> str:
+def brief(error: BaseException) -> str:
     """A driver's error without its dump of the topology or of the command, which may hold a text."""
     if isinstance(error, OperationFailure):
         return f"MongoDB error {error.code} {(error.details or {}).get('codeName', '')}".rstrip()

@@ -1,0 +1,143 @@
+"""What the worker and the projector share: wake, work, survive the database's absence, stop cleanly."""
+
+import sys
+import threading
+import time
+import zlib
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+import structlog
+from pymongo.errors import PyMongoError
+from structlog.typing import FilteringBoundLogger
+
+from learngate.events.store.connection import brief
+from learngate.events.store.follow import Bell, backoff
+from learngate.events.store.log import Conflict
+from learngate.events.store.schema import Db
+
+
+@dataclass(frozen=True)
+class Partition:
+    """Share `index` of `count`, from 1. Overlapping shares are safe: they race, and the log's index decides."""
+
+    index: int = 1
+    count: int = 1
+
+    def owns(self, pod: str) -> bool:
+        return zlib.crc32(pod.encode()) % self.count == self.index - 1
+
+
+EVERY_POD = Partition()
+
+
+def logger(name: str) -> FilteringBoundLogger:
+    """JSON lines on standard error, or columns for a person at a terminal."""
+    renderer = structlog.dev.ConsoleRenderer() if sys.stderr.isatty() else structlog.processors.JSONRenderer()
+    stamp = structlog.processors.TimeStamper(fmt="iso")
+    bound: FilteringBoundLogger = structlog.wrap_logger(
+        structlog.PrintLogger(sys.stderr), processors=[structlog.processors.add_log_level, stamp, renderer]
+    ).bind(daemon=name)
+    return bound
+
+
+class Daemon(ABC):
+    """Gives each pod that has work one bounded turn a round, so that a flood in one cannot starve another."""
+
+    name: str
+    watches: str
+
+    def __init__(self, db: Db, partition: Partition = EVERY_POD) -> None:
+        self.db = db
+        self.partition = partition
+        self.log = logger(self.name)
+        self.counts: Counter[str] = Counter()
+        self.halted: dict[str, str] = {}
+        self.healthy = False
+        self._stop = threading.Event()
+        self._bell: Bell | None = None
+
+    @abstractmethod
+    def sweep(self) -> set[str]:
+        """Check the collections, and find the pods that have work without the change stream's help."""
+
+    @abstractmethod
+    def turn(self, pod: str) -> bool:
+        """Do a bounded amount of one pod's work. True if there is more."""
+
+    def alarms(self) -> dict[str, float]:
+        """Seconds until a pod needs a turn though nothing has arrived."""
+        return {}
+
+    def drain(self) -> None:
+        """Do all the work that there is now."""
+        for pod in filter(
+            self.partition.owns, self.sweep() | {pod for pod, left in self.alarms().items() if left <= 0}
+        ):
+            while self.turn(pod):
+                pass
+
+    def run(self, ready: Callable[[], None] = lambda: None) -> None:
+        """Work until `stop` is called."""
+        bell = self._bell = Bell(self.db[self.watches], {"operationType": "insert"})
+        self.log.info("started", partition=f"{self.partition.index}/{self.partition.count}")
+        try:
+            with suppress(PyMongoError, Conflict):  # Only the last error before a stop gets this far.
+                while not self._stop.is_set():
+                    backoff(self._stop, self._failed, Conflict)(self._work, bell, ready)
+        finally:
+            bell.close()
+        self.log.info("stopped")
+
+    def stop(self) -> None:
+        """Finish the turn in hand, then return from `run`. Safe in a signal handler, as it takes no lock itself."""
+        threading.Thread(target=self._wake_to_stop).start()
+
+    def halt(self, pod: str, message: str) -> None:
+        if self.halted.get(pod) != message:
+            self.log.error("pod halted", pod=pod, why=message)
+        self.halted[pod] = message
+
+    def _wake_to_stop(self) -> None:
+        self._stop.set()
+        if self._bell:
+            self._bell.ring()
+
+    def _failed(self, error: BaseException) -> None:
+        if isinstance(error, Conflict):
+            self.counts["conflicts"] += 1
+        elif self.healthy or not self.counts["database errors"]:
+            self.log.warning("database error; retrying", why=brief(error))
+        if not isinstance(error, Conflict):
+            self.healthy = False
+            self.counts["database errors"] += 1
+
+    def _work(self, bell: Bell, ready: Callable[[], None]) -> None:
+        busy: set[str] = set()
+        rung: set[str] | None = None
+        swept = 0.0
+        while not self._stop.is_set():
+            if rung is None or time.monotonic() - swept >= bell.poll_seconds:
+                busy |= self.sweep()
+                swept = time.monotonic()
+            if not self.healthy:
+                self.healthy = True
+                self.log.info("ready")
+                ready()
+            busy |= (rung or set()) | {pod for pod, left in self.alarms().items() if left <= 0}
+            busy = {pod for pod in sorted(busy) if self.partition.owns(pod) and self._guarded_turn(pod)}
+            pause = min([swept + bell.poll_seconds - time.monotonic(), *self.alarms().values()])
+            rung = bell.wait(0 if busy else max(pause, 0.005))
+
+    def _guarded_turn(self, pod: str) -> bool:
+        try:
+            return not self._stop.is_set() and self.turn(pod)
+        except (PyMongoError, Conflict):
+            raise
+        except Exception as error:
+            # One pod's trouble must not stop the others. The message is left out: it may quote a text.
+            self.halt(pod, f"unexpected {type(error).__name__}; please report it")
+            return False

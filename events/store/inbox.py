@@ -1,0 +1,57 @@
+"""The inbox: where submissions wait, durably, for the worker."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bson import Timestamp
+
+from learngate.events.store.schema import INBOX, Db, Document
+from learngate.events.submission import Envelope
+
+_BATCH_BYTES = 16 * 2**20
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """Some of one pod's waiting submissions. `ids` also covers documents that were not envelopes at all."""
+
+    envelopes: list[Envelope]
+    ids: list[object]
+    more: bool
+
+
+def send(db: Db, envelope: Envelope) -> None:
+    # The server fills in an empty timestamp. A client could forge it, so it is only a hint for the order.
+    fields = {name: getattr(envelope, name) for name in Envelope.__slots__}
+    db[INBOX].insert_one({"ts": Timestamp(0, 0), **fields})
+
+
+def waiting_pods(db: Db) -> list[str]:
+    return [pod for pod in db[INBOX].distinct("pod") if isinstance(pod, str)]
+
+
+def take(db: Db, pod: str, most: int) -> Batch:
+    """The oldest submissions. There is no watermark: one that became visible late would be skipped for good."""
+    envelopes, ids, size = [], [], 0
+    with db[INBOX].find({"pod": pod}, sort=[("ts", 1)], limit=most, batch_size=most) as documents:
+        for document in documents:
+            ids.append(document["_id"])
+            if envelope := _envelope(document):
+                envelopes.append(envelope)
+                size += len(envelope.body) + len(envelope.texts)
+            if size > _BATCH_BYTES:
+                return Batch(envelopes, ids, more=True)
+    return Batch(envelopes, ids, more=len(ids) == most)
+
+
+def discard(db: Db, pod: str, ids: Sequence[object]) -> None:
+    if ids:
+        db[INBOX].delete_many({"pod": pod, "_id": {"$in": ids}})
+
+
+def _envelope(document: Document) -> Envelope | None:
+    values = [document.get(name) for name in Envelope.__slots__]
+    match values:
+        case [str(pod), str(author), str(id), str(signature), bytes(body), bytes(texts)]:
+            return Envelope(pod, author, id, signature, bytes(body), bytes(texts))
+    return None

@@ -1,0 +1,127 @@
+"""The log: one hash chain of commits a pod, and the texts beside it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from pymongo.errors import BulkWriteError
+
+from learngate.events.commit import Entry
+from learngate.events.errors import Error
+from learngate.events.store.schema import LOG, META, TEXTS, Db, Document
+from learngate.events.texts import Texts
+
+DUPLICATE_KEY = 11000
+
+_PAGE = 500
+_PAGE_BYTES = 4 * 2**20
+
+
+class Conflict(Error):
+    """Another worker extended the chain first. Reload the head and chain again."""
+
+    code = "conflict"
+
+
+def ledger_id(db: Db) -> str | None:
+    document = db[META].find_one({"_id": "ledger"})
+    return document["id"] if document else None
+
+
+def head(db: Db, pod: str) -> Document | None:
+    return db[LOG].find_one({"pod": pod}, sort=[("seq", -1)])
+
+
+def heads(db: Db) -> dict[str, int]:
+    """Each pod's last seq, from the index alone."""
+    pipeline: list[Document] = [
+        {"$sort": {"pod": -1, "seq": -1}},
+        {"$group": {"_id": "$pod", "seq": {"$first": "$seq"}}},
+    ]
+    rows = db[LOG].aggregate(pipeline)
+    return {row["_id"]: row["seq"] for row in rows if isinstance(row["_id"], str) and isinstance(row["seq"], int)}
+
+
+def pages(db: Db, pod: str, after: int = 0) -> Iterator[list[Document]]:
+    """The commits after a seq, in order, a bounded page at a time, including any that arrive meanwhile."""
+    most = _PAGE
+    while True:
+        page, size = [], 0
+        query = {"pod": pod, "seq": {"$gt": after}}
+        with db[LOG].find(query, {"_id": 0}, sort=[("seq", 1)], limit=most, batch_size=most) as documents:
+            for document in documents:
+                page.append(document)
+                size += len(str(document.get("submission"))) + len(str(document.get("commit")))
+                if size > _PAGE_BYTES:
+                    break
+        if page:
+            yield page
+        if size <= _PAGE_BYTES and len(page) < most:
+            return
+        after = page[-1]["seq"]
+        most = len(page) if size > _PAGE_BYTES else min(_PAGE, 2 * most)
+
+
+def with_texts(db: Db, pod: str, after: int = 0) -> Iterator[tuple[Document, Texts]]:
+    """Each commit with whatever is stored of its texts."""
+    for page in pages(db, pod, after):
+        for start in range(0, len(page), 50):
+            part = page[start : start + 50]
+            texts = texts_of(db, pod, [row["digest"] for row in part if isinstance(row.get("digest"), str)])
+            yield from ((document, texts.get(str(document.get("digest")), {})) for document in part)
+
+
+def append(db: Db, entries: Sequence[Entry]) -> None:
+    """In order, stopping at the first conflict: skipping one commit would break the links of the rest."""
+    try:
+        db[LOG].insert_many([entry.document() for entry in entries], ordered=True)
+    except BulkWriteError as error:
+        if any(failure["code"] == DUPLICATE_KEY for failure in error.details["writeErrors"]):
+            raise Conflict("another worker wrote this commit first") from None
+        raise
+
+
+def filed(db: Db, pod: str, since: int, ids: dict[str, list[str]]) -> list[Document]:
+    """The places of the commits filed under these ids, by author, of commit `since`, and of some later one, if any."""
+    wanted: list[Document] = [{"pod": pod, "author": author, "id": {"$in": some}} for author, some in ids.items()]
+    fields = {"_id": 0, "seq": 1, "hash": 1, "author": 1, "id": 1, "digest": 1}
+    most = sum(map(len, ids.values())) + 2
+    query = {"$or": [{"pod": pod, "seq": {"$gte": since}}, *wanted]}
+    return list(db[LOG].find(query, fields, limit=most, batch_size=most))
+
+
+def store_texts(db: Db, pod: str, texts: dict[str, Texts]) -> None:
+    """Insert only, so that a worker which wakes from a pause cannot bring an erased text back."""
+    if not texts:
+        return
+    documents = [{"_id": source, "pod": pod, "texts": some} for source, some in texts.items()]
+    with suppress_duplicates():
+        db[TEXTS].insert_many(documents, ordered=False)
+
+
+def texts_of(db: Db, pod: str, sources: Iterable[str]) -> dict[str, Texts]:
+    """The stored texts of the submissions with these digests."""
+    if not (wanted := list(sources)):
+        return {}
+    documents = db[TEXTS].find({"_id": {"$in": wanted}, "pod": pod})
+    return {row["_id"]: row["texts"] for row in documents if isinstance(row.get("texts"), dict)}
+
+
+def erase_text(db: Db, pod: str, source: str, digest: str) -> None:
+    db[TEXTS].update_one({"_id": source, "pod": pod}, {"$unset": {f"texts.{digest}": ""}})
+
+
+def erase_submissions(db: Db, pod: str, sources: list[str]) -> None:
+    """Delete every text of these submissions. The empty documents stay, and keep them from coming back."""
+    if sources:
+        db[TEXTS].update_many({"_id": {"$in": sources}, "pod": pod}, {"$set": {"texts": {}}})
+
+
+@contextmanager
+def suppress_duplicates() -> Iterator[None]:
+    """Lets an unordered bulk write pass when its only failures are documents that are there already."""
+    try:
+        yield
+    except BulkWriteError as error:
+        codes = {failure["code"] for failure in error.details["writeErrors"]}
+        if codes != {DUPLICATE_KEY} or error.details.get("writeConcernErrors"):
+            raise

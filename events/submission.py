@@ -1,0 +1,153 @@
+"""A submission: one key's events for one pod, signed over its exact bytes."""
+
+import os
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import Field, ValidationError
+from pydantic_core import to_json
+
+from learngate.events import limits
+from learngate.events.errors import InvalidInput
+from learngate.events.fields import Hex16, Name, Record, parse_json
+from learngate.events.privacy import screen
+from learngate.events.signing import Signer, sha256, verifies
+from learngate.events.submitted import BaselineSeeded, Event, PolicySet, Submitted, VersionProposed
+from learngate.events.texts import SALT_LENGTH, WITHHELD, Texts, digest_of
+
+DOMAIN: Literal["learngate submission 1"] = "learngate submission 1"
+
+_REFERENCE = re.compile(f"[0-9a-f]{{64}}|{WITHHELD}[a-z0-9_]{{1,40}}")
+
+
+class Submission(Record):
+    domain: Literal["learngate submission 1"]
+    ledger: Hex16
+    pod: Name
+    id: Hex16
+    events: Annotated[list[Submitted], Field(min_length=1, max_length=limits.SUBMISSION_EVENTS)]
+
+    def references(self) -> list[str]:
+        """The digests of its texts, without those that the client withheld."""
+        return [text for event in self.events for text in event.texts() if not text.startswith(WITHHELD)]
+
+
+@dataclass(frozen=True, slots=True)
+class Envelope:
+    """A submission on its way to the worker. Until its signature is checked, nothing in it is trusted."""
+
+    pod: str
+    author: str
+    id: str
+    signature: str
+    body: bytes
+    texts: bytes
+
+    @property
+    def digest(self) -> str:
+        return sha256(self.body)
+
+
+def signed_message(ledger: str, pod: str, id: str, digest: str) -> str:
+    # Over the digest, so that a refusal, which keeps no content, still proves who sent it.
+    return f"{DOMAIN}\n{ledger}\n{pod}\n{id}\n{digest}"
+
+
+def is_signed(envelope: Envelope, ledger: str, digest: str) -> bool:
+    return verifies(envelope.author, signed_message(ledger, envelope.pod, envelope.id, digest), envelope.signature)
+
+
+def seal(
+    signer: Signer, ledger: str, pod: str, events: Sequence[Event], allow: Collection[str] = (), id: str | None = None
+) -> Envelope:
+    """Screen, digest and sign events that hold plain text. With an `id`, the same events give the same bytes."""
+    allow = allowed(events, allow)
+    check_counts(events)
+    screen_labels(events, allow)
+    plain = [text for event in events for text in event.texts()]
+    flagged = flagged_texts(plain, allow)
+    salts = os.urandom(SALT_LENGTH // 2 * len(plain)).hex()
+    texts: Texts = {}
+
+    def refer(text: str) -> str:
+        if text in flagged:
+            return WITHHELD + flagged[text]
+        start = len(texts) * SALT_LENGTH
+        salt = signer.keyed_hash("salt", f"{id} {start}")[:SALT_LENGTH] if id else salts[start : start + SALT_LENGTH]
+        digest = digest_of(salt, text)
+        texts[digest] = [salt, text]
+        return digest
+
+    sealed = []
+    for event in events:
+        fields = event.model_dump(exclude_none=True)
+        for name in event.TEXTS:
+            if (value := fields.get(name)) is not None:
+                fields[name] = refer(value) if isinstance(value, str) else [refer(text) for text in value]
+        sealed.append(fields)
+    chosen = id or os.urandom(16).hex()
+    body = to_json({"domain": DOMAIN, "ledger": ledger, "pod": pod, "id": chosen, "events": sealed})
+    signature = signer.sign(signed_message(ledger, pod, chosen, sha256(body)))
+    envelope = Envelope(pod, signer.public, chosen, signature, body, to_json(texts))
+    check_size(envelope)
+    return envelope
+
+
+def parse_submission(body: str | bytes) -> Submission:
+    """Strictly, for bytes that nobody has vouched for. The errors quote nothing, since a refusal records them."""
+    try:
+        parse_json(body)
+        submission = Submission.model_validate_json(body)
+    except ValidationError as error:
+        problem = error.errors(include_input=False)[0]
+        place = f"Event {int(problem['loc'][1]) + 1}" if problem["loc"][1:] else "The submission"
+        raise InvalidInput(f"{place} is malformed ({problem['type']}). See `learngate schema`.", "malformed") from None
+    except ValueError:
+        raise InvalidInput("The submission is not strict JSON: no NaN and no repeated key.", "malformed") from None
+    if not all(_REFERENCE.fullmatch(text) for event in submission.events for text in event.texts()):
+        raise InvalidInput("A text stands in the signed bytes, where only its digest may.", "malformed")
+    return submission
+
+
+def allowed(events: Iterable[Event], allow: Collection[str]) -> Collection[str]:
+    """A policy may allow a false alarm in its own submission."""
+    return [*allow, *(entry for event in events if isinstance(event, PolicySet) for entry in event.policy.allow)]
+
+
+def flagged_texts(texts: Sequence[str], allow: Collection[str]) -> dict[str, str]:
+    """Text -> the rule that stops it."""
+    return {text: finding.rule for text in texts if (finding := screen(text, allow))}
+
+
+def screen_labels(events: Iterable[Event], allow: Collection[str]) -> None:
+    labels = [label for event in events for label in event.labels() if label]
+    for rule in flagged_texts(labels, allow).values():
+        raise InvalidInput(
+            f"An id or a policy holds something private ({rule}), and those cannot be erased. Remove it, "
+            "or allow a false alarm: see `learngate screen --help`.",
+            "privacy",
+        )
+
+
+def check_counts(events: Sequence[Event]) -> None:
+    versions = sum(isinstance(event, BaselineSeeded | VersionProposed) for event in events)
+    if len(events) > limits.SUBMISSION_EVENTS or versions > limits.SUBMISSION_VERSIONS:
+        raise InvalidInput(
+            f"The limit for one submission is {limits.SUBMISSION_EVENTS:,} events, of which "
+            f"{limits.SUBMISSION_VERSIONS} may be new versions. Split it.",
+            "limit",
+        )
+
+
+def check_size(envelope: Envelope) -> None:
+    if (size := len(envelope.body) + len(envelope.texts)) > limits.SUBMISSION_BYTES:
+        limit = limits.SUBMISSION_BYTES // 2**20
+        raise InvalidInput(f"The submission has {size:,} bytes, over the limit of {limit} MiB. Split it.", "limit")
+
+
+def check_content_size(content: str) -> None:
+    if (size := len(content.encode())) > limits.CONTENT_BYTES:
+        limit = limits.CONTENT_BYTES // 1024
+        raise InvalidInput(f"The content has {size:,} bytes, over the limit of {limit} KiB. Shorten it.", "limit")

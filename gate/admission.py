@@ -1,0 +1,150 @@
+"""What the gate will not take at all. A refusal leaves a code and a digest in the log, and no content."""
+
+from learngate.events import limits
+from learngate.events.errors import Refused, suggest
+from learngate.events.submitted import (
+    BaselineSeeded,
+    EvidenceRecorded,
+    KeySet,
+    OutcomeRecorded,
+    PolicySet,
+    ReviewGiven,
+    Role,
+    RollbackRequested,
+    RunServed,
+    Submitted,
+    TextErased,
+    VersionProposed,
+)
+from learngate.events.texts import withheld_by
+from learngate.gate.state import Moment, State, Version
+
+_ANYONE: tuple[Role, ...] = ("agent", "verifier", "app", "reviewer", "operator")
+
+# A key has one role for life and only an agent proposes, so no key can grade or approve its own proposal.
+# What an agent reports of results, runs and outcomes is kept, and never counted.
+MAY: dict[type, tuple[Role, ...]] = {
+    PolicySet: ("operator",),
+    KeySet: ("operator",),
+    BaselineSeeded: ("operator",),
+    TextErased: ("operator",),
+    VersionProposed: ("agent",),
+    EvidenceRecorded: _ANYONE,
+    RunServed: ("app", "agent"),
+    OutcomeRecorded: ("app", "agent"),
+    ReviewGiven: ("reviewer",),
+    RollbackRequested: ("operator", "reviewer"),
+}
+
+
+def admit(state: State, event: Submitted, key: KeySet, moment: Moment) -> None:
+    """Raises Refused unless `key` may submit this event now."""
+    withdraws = isinstance(event, ReviewGiven) and event.decision == "withdraw"
+    if key.role not in (roles := ("agent",) if withdraws else MAY[type(event)]):
+        needed = " or ".join(roles)
+        raise Refused(f"Key {key.name} has the role {key.role}; this {event.type} needs {needed}.", "wrong_role")
+    match event:
+        case RunServed() | OutcomeRecorded():
+            return
+        case EvidenceRecorded():
+            _known(state, event.version)
+        case VersionProposed() | BaselineSeeded():
+            _admit_version(state, event, moment)
+        case ReviewGiven():
+            _admit_review(state, event, key)
+        case RollbackRequested():
+            _admit_rollback(state, _known(state, event.version))
+        case TextErased():
+            _admit_erasure(state, event)
+        case KeySet():
+            _admit_key(state, event)
+        case PolicySet():
+            _admit_policy(state, event)
+
+
+def admit_whole(before: State, after: State) -> None:
+    """What must hold once all of a submission's events are in."""
+    if after.keys is not before.keys:
+        for role in ("operator", "worker"):
+            if not any(key.role == role and not key.revoked for key in after.keys.values()):
+                raise Refused(f"That would leave the pod with no {role}. Add another first.", f"last_{role}")
+    if after.slots is not before.slots:
+        for kind, slot in sorted(before.slots.items()):
+            if slot.baseline not in (None, after.slot(kind).baseline) and after.versions[slot.baseline or ""].readable:
+                raise _already_seeded(kind)
+
+
+def _known(state: State, id: str) -> Version:
+    if (version := state.versions.get(id)) is None:
+        raise Refused(f"This pod has no version {id}. `learngate history` lists them.", "unknown_version")
+    return version
+
+
+def _already_seeded(kind: str) -> Refused:
+    message = f"{kind} has its baseline. Propose a change instead; a baseline is replaced only in order to erase it."
+    return Refused(message, "already_seeded")
+
+
+def _admit_version(state: State, event: VersionProposed | BaselineSeeded, moment: Moment) -> None:
+    if event.kind not in state.policy.kinds:
+        raise Refused(f'"{event.kind}" is not a kind. {suggest(event.kind, state.policy.kinds)}', "unknown_kind")
+    if event.version in state.versions:
+        raise Refused(f"Version {event.version} exists, and a version never changes.", "version_exists")
+    slot = state.slot(event.kind)
+    if isinstance(event, VersionProposed):
+        if len(slot.open) >= limits.OPEN_CANDIDATES:
+            message = f"{event.kind} is at the limit of {limits.OPEN_CANDIDATES} open candidates. Withdraw one."
+            raise Refused(message, "limit")
+    elif slot.baseline and state.versions[slot.baseline].seq == moment.seq:
+        raise _already_seeded(event.kind)
+    elif rule := withheld_by(event.content, moment.withheld):
+        message = f"The baseline holds something private ({rule}). Remove it, or see `learngate screen --help`."
+        raise Refused(message, "privacy")
+
+
+def _admit_review(state: State, event: ReviewGiven, key: KeySet) -> None:
+    version = _known(state, event.version)
+    if event.decision == "withdraw" and version.author != key.key:
+        raise Refused(f"Only its proposer may withdraw {version.id}. A reviewer can veto it.", "not_proposer")
+    if version.status != "candidate":
+        way_out = " Roll it back to undo it." if version.status == "active" else ""
+        raise Refused(f"Version {version.id} has its verdict: it is {version.status}.{way_out}", "already_decided")
+
+
+def _admit_rollback(state: State, version: Version) -> None:
+    if version.status not in ("active", "rolled_back"):
+        active = state.slot(version.kind).active
+        raise Refused(f"Version {version.id} is {version.status}; the active one is {active}.", "not_active")
+    if version.baseline:
+        raise Refused(f"{version.kind} is at its baseline: there is nothing to go back to.", "at_baseline")
+
+
+def _admit_erasure(state: State, event: TextErased) -> None:
+    if event.version is None:
+        owner = state.owners.get((event.source or "", event.text or ""))
+        if owner and state.versions[owner].content == event.text:
+            raise Refused(f"That text is the content of version {owner}. Erase the version instead.", "not_a_note")
+        return
+    version = _known(state, event.version)
+    if version.id == state.slot(version.kind).baseline:
+        message = f"{version.id} is the baseline, the last version that a rollback can land on. Give a replacement."
+        raise Refused(message, "protected")
+    if version.status == "active":
+        raise Refused(f"Version {version.id} is active. Roll it back first.", "protected")
+
+
+def _admit_key(state: State, event: KeySet) -> None:
+    if known := state.keys.get(event.key):
+        if known != event and (not event.revoked or known != event.model_copy(update={"revoked": False})):
+            raise Refused(f"Key {known.name} cannot change or come back, only be revoked. Add a new key.", "key_exists")
+    elif any(key.name == event.name for key in state.keys.values()):
+        raise Refused(f"The name {event.name} is taken, and names are never reused. Choose another.", "key_exists")
+    elif event.server and event.role not in ("agent", "app", "verifier"):
+        raise Refused("A server may hold only an agent's, an app's or a verifier's key.", "wrong_role")
+
+
+def _admit_policy(state: State, event: PolicySet) -> None:
+    for name in sorted(state.slots):
+        old, new = state.policy.kinds[name], event.policy.kinds.get(name)
+        if new is None or new.format != old.format:
+            raise Refused(f'Kind {name} has versions, so it must stay, with format = "{old.format}".', "kind_in_use")

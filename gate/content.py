@@ -1,0 +1,128 @@
+"""The rules that read a version's text. Their details give sizes and counts, and never quote it."""
+
+import json
+import re
+from collections.abc import Iterable
+from itertools import islice
+from typing import Any, NamedTuple
+
+from learngate.events.decided import Check, Reason, Rule
+from learngate.events.fields import parse_object
+from learngate.events.policy import Format, Kind
+from learngate.gate import jsondiff
+from learngate.gate.textdiff import is_one_run, normalise, word_diff
+
+_NAME = r"[A-Za-z_0-9\u00c0-\U0010ffff][A-Za-z0-9_.\u00c0-\U0010ffff-]{0,99}+"
+_VARIABLE = re.compile(
+    rf"(\$\{{)({_NAME})(?::[^{{}}\n]{{0,80}}+)?\}}"
+    rf"|(\{{\{{) {{0,4}}({_NAME}) {{0,4}}(?:\|[^{{}}\n]{{0,80}}+)?\}}\}}"
+    rf"|(\{{)({_NAME})(?:[!:][^{{}} \n]{{1,20}}+)?\}}"
+)
+
+
+class Reading(NamedTuple):
+    """`approvals` lists what in the change needs a reviewer."""
+
+    checks: list[Check]
+    approvals: list[str]
+
+
+def read_change(old: str, new: str, kind: Kind, *, reviewable: bool) -> Reading:
+    """Every rule on a proposal's content. `reviewable` is whether its plan could take a broad change."""
+    before, after = parsed(old, kind.format), parsed(new, kind.format)
+    if identity(old, kind.format) == identity(new, kind.format):
+        return Reading([Check.failed(Rule.CHANGES, Reason.NO_CHANGE, "it equals its parent, line endings aside")], [])
+    narrow, approvals = is_narrow(before, after, kind), []
+    if narrow.state == "fail" and kind.broad == "review" and reviewable:
+        narrow = Check.passed(Rule.NARROW, f"broad, so it needs approval instead: {narrow.detail}")
+        approvals.append("it is broad")
+    if kind.format == "json":
+        approvals += [f"it touches {path}" for path in touched(before, after, kind.external)]
+    checks = [Check.passed(Rule.CHANGES, "it differs from its parent"), narrow, keeps_template(before, after)]
+    return Reading([*checks, *voice_checks(after, kind)], approvals)
+
+
+def parsed(content: str, format: Format) -> Any:
+    return normalise(content) if format == "text" else parse_object(content)
+
+
+def identity(content: str, format: Format) -> str:
+    """The same string for any two contents that count as the same."""
+    if format == "text":
+        return normalise(content)
+    return json.dumps(jsondiff.canonical(parse_object(content)), sort_keys=True, ensure_ascii=False)
+
+
+def is_narrow(before: Any, after: Any, kind: Kind) -> Check:
+    if isinstance(before, str):
+        return _is_narrow_text([(before, after)], kind, "one run of lines")
+    count = len(list(islice(jsondiff.changes(before, after), kind.max_leaves + 1000)))
+    if count > kind.max_leaves:
+        seen = f"{count}{' or more' if count == kind.max_leaves + 1000 else ''}"
+        return _broad(f"{seen} leaves or list items change; at most {kind.max_leaves} may")
+    texts = [
+        (normalise(old) if isinstance(old, str) else "", normalise(new) if isinstance(new, str) else "")
+        for _, old, new in jsondiff.leaves(before, after)
+    ]
+    return _is_narrow_text(texts, kind, f"{count} of at most {kind.max_leaves} leaves or list items")
+
+
+def _is_narrow_text(pairs: Iterable[tuple[str, str]], kind: Kind, shape: str) -> Check:
+    changed = 0
+    for old, new in pairs:
+        if not is_one_run(old, new):
+            return _broad("it changes lines in more than one place; one run of adjacent lines may change")
+        pieces = word_diff(old, new, kind.max_changed - changed)
+        if pieces is None:
+            return _broad(f"more than {kind.max_changed} characters are added or removed; at most that many may be")
+        removed = sum(len(piece.text) for piece in pieces if piece.side == "removed")
+        changed += removed + sum(len(piece.text) for piece in pieces if piece.side == "added")
+        if changed > kind.max_changed:
+            return _broad(f"{changed} characters are added or removed; at most {kind.max_changed} may be")
+        if removed > (most := max(int(len(old) * kind.max_removed_share), kind.max_removed_floor)):
+            return _broad(f"{removed} of the parent's {len(old)} characters are removed; at most {most} may be")
+    size = f", {changed} of at most {kind.max_changed} characters" if changed else ""
+    return Check.passed(Rule.NARROW, shape + size)
+
+
+def _broad(detail: str) -> Check:
+    return Check.failed(Rule.NARROW, Reason.TOO_BROAD, detail)
+
+
+def variables(content: Any) -> set[str]:
+    """The template's variables, each in its plainest spelling."""
+    found = set()
+    for text in jsondiff.strings(content):
+        for match in _VARIABLE.finditer(text):
+            opening, name = filter(None, match.groups())
+            found.add(opening + name + "}" * opening.count("{"))
+    return found
+
+
+def keeps_template(before: Any, after: Any) -> Check:
+    needed = variables(before)
+    if dropped := needed - variables(after):
+        detail = f"it drops {len(dropped)} of its parent's {len(needed)} variables; all must stay"
+        return Check.failed(Rule.TEMPLATE, Reason.DROPPED_VARIABLE, detail)
+    return Check.passed(Rule.TEMPLATE, f"it keeps all {len(needed)} variables" if needed else "no variables to keep")
+
+
+def is_intrusive(channel: object, kind: Kind) -> bool:
+    return isinstance(channel, str) and channel.strip().lower() in [name.lower() for name in kind.intrusive]
+
+
+def voice_checks(document: Any, kind: Kind) -> list[Check]:
+    if not kind.routes or not isinstance(document, dict):
+        return []
+    defaults = [value for key, value in document.items() if key.strip().lower() == "default"]
+    channels = [value.get("channel") if isinstance(value, dict) else value for value in defaults]
+    if any(is_intrusive(channel, kind) for channel in jsondiff.strings(channels)):
+        detail = f"its default is an intrusive channel; it may not be {' or '.join(kind.intrusive)}"
+        return [Check.failed(Rule.VOICE_DEFAULT, Reason.VOICE_DEFAULT, detail)]
+    return [Check.passed(Rule.VOICE_DEFAULT, "its default is not an intrusive channel")]
+
+
+def touched(before: Any, after: Any, external: list[str]) -> list[str]:
+    """The external paths that a change touches, at any depth and in any letter case."""
+    changed = {f".{'.'.join(leaf.path).lower()}." for leaf in jsondiff.leaves(before, after)}
+    return [path for path in external if any(f".{path.lower()}." in place for place in changed)]

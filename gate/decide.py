@@ -1,0 +1,213 @@
+"""Deriving what a submission, or the passing of time, causes."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from learngate.events.decided import (
+    Cause,
+    Check,
+    ContentChecked,
+    Decided,
+    RunsTimedOut,
+    SubmissionRefused,
+    TrialOpened,
+    VersionPromoted,
+    VersionRejected,
+    VersionRolledBack,
+)
+from learngate.events.errors import Error, Refused, some
+from learngate.events.submitted import (
+    BaselineSeeded,
+    EvidenceRecorded,
+    KeySet,
+    OutcomeRecorded,
+    RollbackRequested,
+    RunServed,
+    Submitted,
+    VersionProposed,
+)
+from learngate.gate import content, rules, runs
+from learngate.gate.admission import admit, admit_whole
+from learngate.gate.evolve import Effect, apply
+from learngate.gate.live import watch_evidence
+from learngate.gate.state import Moment, State, Version
+from learngate.gate.statistics import alpha_for, critical_z
+from learngate.gate.suite import passes
+
+
+@dataclass(frozen=True, slots=True)
+class Shelf:
+    """What the gate needs that is not in the chain.
+
+    `contents` has, by version id, the text of each new version and of its kind's active one. `fingerprint` takes a
+    version's id and its content's identity. Where a text is gone, `attested` has what the worker recorded of it.
+    """
+
+    contents: Mapping[str, str]
+    fingerprint: Callable[[str, str], str]
+    attested: Mapping[str, ContentChecked]
+
+
+class Verdict(NamedTuple):
+    """`draft` has taken the events and the decisions; `advance` moves it to their commit."""
+
+    decisions: list[Decided]
+    draft: State
+    effects: list[Effect]
+
+
+def decide(state: State, events: list[Submitted], moment: Moment, shelf: Shelf) -> Verdict:
+    """A submission is taken or refused whole."""
+    try:
+        key = moment.key
+        if key is None or key.revoked:
+            raise Refused("This key is revoked. An operator can add a new one.", "revoked_key")
+        sitting = _Sitting(state, moment)
+        for event in events:
+            sitting.take(event, key, shelf)
+        admit_whole(state, sitting.draft)
+        sitting.settle()
+        return Verdict(sitting.decisions, sitting.draft, sitting.effects)
+    except Error as error:
+        return refuse(state, error)
+
+
+def refuse(state: State, error: Error) -> Verdict:
+    return Verdict([SubmissionRefused(code=error.code, message=error.message)], state.draft(), [])
+
+
+def decide_on_time(state: State, moment: Moment) -> Verdict:
+    """Timeouts and deadlines. They pass only in a commit of their own, after whatever was waiting in the inbox."""
+    sitting = _Sitting(state, moment)
+    if state.runs_due is not None and state.runs_due <= moment.time and len(state.runs):
+        sitting.record(RunsTimedOut(count=len(runs.overdue(state, moment.time))))
+        sitting.settle()
+    for id in sorted(state.candidates, key=lambda id: state.versions[id].number):
+        candidate = sitting.draft.candidates.get(id)
+        if candidate and candidate.paused is None and candidate.deadline <= moment.time:
+            sitting.reject(id, rules.at_deadline(sitting.draft, id))
+    sitting.settle()
+    return Verdict(sitting.decisions, sitting.draft, sitting.effects)
+
+
+class _Sitting:
+    """The gate at work on one commit: a draft of the state, and the decisions so far."""
+
+    def __init__(self, state: State, moment: Moment) -> None:
+        self.settled = state
+        self.draft = state.draft()
+        self.moment = moment
+        self.effects: list[Effect] = []
+        self.decisions: list[Decided] = []
+
+    def record(self, decision: Decided) -> None:
+        decision = decision.model_copy(update={"after": len(self.effects)})
+        self.decisions.append(decision)
+        apply(self.draft, decision, self.moment)
+
+    def take(self, event: Submitted, key: KeySet, shelf: Shelf) -> None:
+        admit(self.draft, event, key, self.moment)
+        self.effects.append(apply(self.draft, event, self.moment))
+        match event:
+            case RunServed() | OutcomeRecorded():
+                return
+            case EvidenceRecorded():
+                # Results are judged at the end, so that all the repeats of one submission count together.
+                if key.role == "verifier" and event.arm == "candidate":
+                    self._heed_smoke(event)
+                return
+            case VersionProposed() | BaselineSeeded():
+                self._read(self.draft.versions[event.version], shelf)
+            case RollbackRequested() if self.draft.versions[event.version].status == "active":
+                self._roll_back(self.draft.versions[event.version], "request", f"asked for by {key.name}")
+        self.settle()
+
+    def settle(self) -> None:
+        """Reach every verdict that is due. One may cause the next, as a promotion supersedes its siblings."""
+        while True:
+            before, draft = self.settled, self.draft
+            if all(getattr(before, part) is getattr(draft, part) for part in _JUDGED):
+                return
+            self.settled = draft.draft()
+            for kind in sorted(draft.slots):
+                self._heed_watch(kind)
+                for id in draft.slots[kind].open:
+                    if is_stirred(before, draft, id):
+                        self._judge(id)
+
+    def reject(self, id: str, checks: list[Check]) -> None:
+        reasons = list(dict.fromkeys(check.reason for check in checks if check.reason))
+        self.record(VersionRejected(version=id, reasons=reasons, checks=checks))
+
+    def _judge(self, id: str) -> None:
+        version, checks = self.draft.versions[id], rules.checks_of(self.draft, id)
+        if rules.any_failed(checks):
+            self.reject(id, checks)
+        elif all(check.state == "pass" for check in checks):
+            self.record(VersionPromoted(version=id, checks=checks))
+        elif version.trial is None and (version.design != "live" or not rules.blocks_exposure(self.draft, id)):
+            self._open_trial(version)
+
+    def _open_trial(self, version: Version) -> None:
+        plan = self.draft.policy.plans[version.plan or ""]
+        number = self.draft.slot(version.kind).trials - self.draft.versions[version.parent or ""].spent + 1
+        alpha = alpha_for(number, plan.alpha, plan.alpha_floor)
+        critical = 1 / alpha if plan.design == "live" else critical_z(alpha)
+        self.record(TrialOpened(version=version.id, number=number, alpha=alpha, critical=critical))
+
+    def _read(self, version: Version, shelf: Shelf) -> None:
+        if version.id in shelf.attested:
+            self.record(shelf.attested[version.id])
+            return
+        kind, text = self.draft.policy.kinds[version.kind], shelf.contents.get(version.id)
+        if text is None:  # Withheld: the privacy check has all there is to say.
+            self.record(ContentChecked(version=version.id, fingerprint=None, checks=[], approvals=[]))
+            return
+        if version.parent and version.parent == self.draft.slot(version.kind).active:
+            reviewable = version.design != "fix"
+            checks, approvals = content.read_change(shelf.contents[version.parent], text, kind, reviewable=reviewable)
+        else:
+            checks, approvals = content.voice_checks(content.parsed(text, kind.format), kind), []
+        if version.baseline and rules.any_failed(checks):
+            raise Refused(f"A baseline obeys the rule too: {checks[0].detail}.", "voice_default")
+        fingerprint = shelf.fingerprint(version.id, content.identity(text, kind.format))
+        self.record(ContentChecked(version=version.id, fingerprint=fingerprint, checks=checks, approvals=approvals))
+
+    def _heed_smoke(self, event: EvidenceRecorded) -> None:
+        version = self.draft.versions[event.version]
+        if version.status != "active":
+            return
+        failing = {
+            result.case
+            for plan in self.draft.policy.plans.values()
+            if plan.covers(version.kind) and (smoke := set(plan.smoke))
+            for result in event.results or []
+            if result.case in smoke and result.mark != "skipped" and not passes(result.score, result.mark, plan)
+        }
+        if failing:
+            self._roll_back(version, "smoke", f"{self.moment.by} saw smoke fail on it: {some(sorted(failing))}")
+
+    def _heed_watch(self, kind: str) -> None:
+        watch = self.draft.experiments.get(self.draft.slots[kind].active or "")
+        if watch and watch.regressed:
+            self._roll_back(self.draft.versions[watch.version], "watch", watch_evidence(watch))
+
+    def _roll_back(self, version: Version, cause: Cause, detail: str) -> None:
+        if landing := self.draft.landing(version):
+            self.record(VersionRolledBack(version=version.id, to=landing.id, cause=cause, detail=detail))
+
+
+_JUDGED = ("policy", "slots", "versions", "candidates", "experiments")
+
+
+def is_stirred(before: State, after: State, id: str) -> bool:
+    """Whether anything that an open candidate's checks rest on has changed."""
+    version = after.versions[id]
+    return (
+        before.policy is not after.policy
+        or before.slots.get(version.kind) is not after.slots.get(version.kind)
+        or before.candidates.get(id) is not after.candidates.get(id)
+        or before.experiments.get(id) is not after.experiments.get(id)
+        or not version.readable
+    )

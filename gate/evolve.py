@@ -1,0 +1,292 @@
+"""Folding recorded events into a State. Nothing here reaches a verdict or reads a text."""
+
+from collections.abc import Iterator
+from typing import Literal, TypeAlias
+
+from learngate.events.commit import Entry
+from learngate.events.decided import (
+    ContentChecked,
+    Decided,
+    Decision,
+    RunsTimedOut,
+    TrialOpened,
+    VersionPromoted,
+    VersionRejected,
+    VersionRolledBack,
+)
+from learngate.events.errors import BrokenLog
+from learngate.events.submitted import (
+    BaselineSeeded,
+    EvidenceRecorded,
+    KeySet,
+    OutcomeRecorded,
+    PolicySet,
+    ReviewGiven,
+    RunServed,
+    Submitted,
+    TextErased,
+    VersionProposed,
+)
+from learngate.events.texts import withheld_by
+from learngate.gate import runs
+from learngate.gate.experiment import Experiment, watch_over
+from learngate.gate.state import Activation, Candidate, Ending, Moment, Run, State, Version
+from learngate.gate.weighing import weigh
+
+# What became of an event: for evidence, why each result does not count; for an outcome, the run that it closed;
+# for a run or an outcome that does not count, why not.
+Effect: TypeAlias = list[str] | Run | str | None
+
+_REMEMBERED = 5
+
+
+def evolve(state: State, entry: Entry, effects: list[Effect] | None = None) -> State:
+    """The state after a commit. `effects` receives one item for each submitted event."""
+    commit, source = entry.commit, entry.commit.source
+    draft = state.draft()
+    key = signer_of(state, source.author, entry.events) if source else None
+    moment = Moment(commit.seq, commit.time, key, source.digest if source else "", commit.withheld)
+    try:
+        for event in in_order(entry):
+            effect = apply(draft, event, moment)
+            if effects is not None and not isinstance(event, Decision):
+                effects.append(effect)
+    except KeyError:
+        raise BrokenLog("it names a version or a key that the log does not have") from None
+    return advance(draft, entry)
+
+
+def advance(draft: State, entry: Entry) -> State:
+    """Move a draft that has taken a commit's events to that commit's place in the chain."""
+    commit = entry.commit
+    draft.ledger, draft.seq, draft.hash, draft.time = commit.ledger, commit.seq, entry.hash, commit.time
+    draft.root = draft.root or (commit.source.author if commit.source else "")
+    return draft
+
+
+def signer_of(state: State, author: str, events: list[Submitted]) -> KeySet | None:
+    """The key that the pod knows as `author`. Its first submission brings its own."""
+    if state.seq:
+        return state.keys.get(author)
+    return next((event for event in events if isinstance(event, KeySet) and event.key == author), None)
+
+
+def erasures(state: State, entry: Entry) -> Iterator[tuple[str, str]]:
+    """The (source, digest) of each text that a commit erases. `state` is at that commit or later."""
+    for event in entry.events:
+        if isinstance(event, TextErased) and event.version:
+            version = state.versions[event.version]
+            yield from ((version.source, version.content), (version.source, version.summary))
+        elif isinstance(event, TextErased):
+            yield event.source or "", event.text or ""
+
+
+def in_order(entry: Entry) -> Iterator[Submitted | Decided]:
+    taken = 0
+    for decision in entry.commit.decisions:
+        yield from entry.events[taken : decision.after]
+        taken = max(taken, decision.after)
+        yield decision
+    yield from entry.events[taken:]
+
+
+def apply(draft: State, event: Submitted | Decided, moment: Moment) -> Effect:
+    key = moment.key
+    match event:
+        case RunServed() if key:
+            return runs.serve(draft, event, key, moment.time)
+        case OutcomeRecorded() if key:
+            return runs.answer(draft, event, key)
+        case EvidenceRecorded() if key:
+            return weigh(draft, event, key, moment)
+        case VersionProposed() if key:
+            _propose(draft, event, key, moment)
+        case BaselineSeeded() if key:
+            _seed(draft, event, key, moment)
+        case PolicySet():
+            _set_policy(draft, event, moment)
+        case KeySet():
+            draft.keys = draft.keys.insert(event.key, event)
+        case ReviewGiven():
+            _review(draft, event, moment)
+        case TextErased():
+            _erase(draft, event)
+        case ContentChecked():
+            _note_content(draft, event)
+        case TrialOpened():
+            _open_trial(draft, event, moment)
+        case VersionPromoted():
+            _promote(draft, event, moment)
+        case VersionRejected():
+            version = _close(draft, event, moment)
+            draft.put(version._replace(status="rejected", reasons=tuple(event.reasons)))
+        case VersionRolledBack():
+            _roll_back(draft, event, moment)
+        case RunsTimedOut():
+            runs.time_out(draft, moment.time)
+    return None
+
+
+def _new_version(draft: State, event: BaselineSeeded | VersionProposed, key: KeySet, moment: Moment) -> Version:
+    for reference in event.texts():
+        draft.owners = draft.owners.insert((moment.source, reference), event.version)
+    return Version(
+        id=event.version,
+        kind=event.kind,
+        number=len(draft.versions) + 1,
+        seq=moment.seq,
+        time=moment.time,
+        author=key.key,
+        source=moment.source,
+        content=event.content,
+        summary=event.summary,
+        status="candidate",
+        demo=key.demo,
+        withheld=withheld_by(event.content, moment.withheld) or withheld_by(event.summary, moment.withheld),
+    )
+
+
+def _seed(draft: State, event: BaselineSeeded, key: KeySet, moment: Moment) -> None:
+    slot = draft.slot(event.kind)
+    version = _new_version(draft, event, key, moment)
+    draft.put(version._replace(baseline=True, status="retired", demo=key.demo or event.demo, decided=moment.seq))
+    draft.put_slot(event.kind, slot._replace(baseline=version.id))
+    # A replacement for a baseline that has descendants only waits for a rollback to reach it.
+    if slot.active == slot.baseline:
+        _activate(draft, version.id, "seeded", moment)
+
+
+def _propose(draft: State, event: VersionProposed, key: KeySet, moment: Moment) -> None:
+    version = _new_version(draft, event, key, moment)
+    version = version._replace(parent=event.parent, plan=event.plan, fixes=tuple(event.fixes))
+    plan = draft.plan_of(version)
+    draft.put(version._replace(design=plan.design if plan else None))
+    approvals = ("its proposer declared an external effect",) if event.external else ()
+    deadline = moment.time + (int(plan.deadline * 1000) if plan else 0)
+    draft.put_candidate(version.id, Candidate(deadline, approvals=approvals))
+    slot = draft.slot(event.kind)
+    draft.put_slot(event.kind, slot._replace(open=(*slot.open, version.id)))
+    _pause_deadlines(draft, event.kind, moment)
+
+
+def _note_content(draft: State, event: ContentChecked) -> None:
+    version = draft.versions[event.version]
+    if event.fingerprint:
+        earlier = draft.seen.get((version.kind, event.fingerprint)) or ()
+        draft.seen = draft.seen.insert((version.kind, event.fingerprint), (*earlier, version.id)[-_REMEMBERED:])
+        version = version._replace(fingerprint=event.fingerprint, earlier=earlier)
+    if candidate := draft.candidates.get(version.id):
+        approvals = (*candidate.approvals, *event.approvals)
+        draft.put_candidate(version.id, candidate._replace(content_checks=tuple(event.checks), approvals=approvals))
+    else:
+        version = version._replace(checks=tuple(event.checks))
+    draft.put(version)
+
+
+def _set_policy(draft: State, event: PolicySet, moment: Moment) -> None:
+    old, new = draft.policy, event.policy
+    draft.policy = new
+    for id, candidate in list(draft.candidates.items()):
+        kind, plan = draft.versions[id].kind, draft.versions[id].plan or ""
+        if old.plans.get(plan) != new.plans.get(plan) or old.kinds.get(kind) != new.kinds.get(kind):
+            draft.put_candidate(id, candidate._replace(outdated=True))
+    for kind in list(draft.slots):
+        _pause_deadlines(draft, kind, moment)
+
+
+def _review(draft: State, event: ReviewGiven, moment: Moment) -> None:
+    if (candidate := draft.candidates.get(event.version)) is None:
+        return
+    if event.decision == "approve":
+        candidate = candidate._replace(approved_by=candidate.approved_by or moment.by)
+    elif event.decision == "veto":
+        candidate = candidate._replace(vetoed_by=moment.by)
+    else:
+        candidate = candidate._replace(withdrawn=True)
+    draft.put_candidate(event.version, candidate)
+
+
+def _erase(draft: State, event: TextErased) -> None:
+    if (id := event.version or draft.owners.get((event.source or "", event.text or ""))) is None:
+        return
+    version = draft.versions[id]
+    erased = {*version.erased, *([event.text] if event.text else [version.content, version.summary])}
+    draft.put(version._replace(erased=tuple(sorted(erased))))
+    active = draft.slot(version.kind).active or ""
+    if event.version and (watch := draft.experiments.get(active)) and watch.control == id:
+        _end_watch(draft, active)
+
+
+def _open_trial(draft: State, event: TrialOpened, moment: Moment) -> None:
+    version = draft.versions[event.version]
+    draft.put(version._replace(trial=event))
+    slot, plan = draft.slot(version.kind), draft.plan_of(version)
+    if plan and plan.design == "live":
+        # Not the version's id: its proposer could pick one that puts friendly units in its own arm.
+        salt = f"{draft.hash[:16]}/{moment.time}"
+        trial = Experiment("trial", version.id, version.parent or "", plan, event.critical, salt)
+        draft.experiments = draft.experiments.insert(version.id, trial)
+        slot = slot._replace(serving=version.id)
+    draft.put_slot(version.kind, slot._replace(trials=slot.trials + 1))
+    _pause_deadlines(draft, version.kind, moment)
+
+
+def _close(draft: State, event: VersionPromoted | VersionRejected, moment: Moment) -> Version:
+    version, trial = draft.versions[event.version], draft.experiments.get(event.version)
+    draft.candidates = draft.candidates.remove(version.id)
+    draft.experiments = draft.experiments.discard(version.id)
+    slot = draft.slot(version.kind)
+    still_open = tuple(id for id in slot.open if id != version.id)
+    draft.put_slot(version.kind, slot._replace(open=still_open, serving=None if trial else slot.serving))
+    _pause_deadlines(draft, version.kind, moment)
+    return version._replace(checks=tuple(event.checks), decided=moment.seq, live=trial and trial.finished())
+
+
+def _promote(draft: State, event: VersionPromoted, moment: Moment) -> None:
+    version = _close(draft, event, moment)
+    by_test = version.design != "fix"
+    spent = draft.slot(version.kind).trials if by_test else draft.versions[version.parent or ""].spent
+    draft.put(version._replace(spent=spent))
+    _activate(draft, version.id, "promoted", moment)
+    if version.live and version.live.plan.holdback:
+        draft.experiments = draft.experiments.insert(version.id, watch_over(version.live))
+
+
+def _roll_back(draft: State, event: VersionRolledBack, moment: Moment) -> None:
+    _activate(draft, event.to, "rollback", moment)
+    version = draft.versions[event.version]
+    ending = Ending(moment.seq, moment.time, event.cause, moment.by, event.detail)
+    draft.put(version._replace(status="rolled_back", rollback=ending))
+    draft.undone = draft.undone.insert((version.kind, version.fingerprint or ""))
+
+
+def _activate(draft: State, id: str, cause: Literal["seeded", "promoted", "rollback"], moment: Moment) -> None:
+    version = draft.versions[id]
+    slot = draft.slot(version.kind)
+    if slot.active:
+        _end_watch(draft, slot.active)
+        draft.put(draft.versions[slot.active]._replace(status="retired"))
+    undid = slot.active if cause == "rollback" else None
+    activation = Activation(slot.activations + 1, moment.seq, moment.time, cause, moment.by, undid)
+    draft.put(version._replace(status="active", activations=(*version.activations, activation)))
+    draft.put_slot(version.kind, slot._replace(active=id, activations=activation.order))
+
+
+def _end_watch(draft: State, id: str) -> None:
+    if watch := draft.experiments.get(id):
+        draft.experiments = draft.experiments.remove(id)
+        draft.put(draft.versions[id]._replace(watch=watch.finished()))
+
+
+def _pause_deadlines(draft: State, kind: str, moment: Moment) -> None:
+    """A candidate's clock stops while the pod is frozen, or while it queues behind another's live trial."""
+    slot = draft.slot(kind)
+    for id in slot.open:
+        candidate = draft.candidates[id]
+        queued = draft.versions[id].design == "live" and slot.serving not in (None, id)
+        if draft.policy.frozen or queued:
+            if candidate.paused is None:
+                draft.put_candidate(id, candidate._replace(paused=moment.time))
+        elif candidate.paused is not None:
+            deadline = candidate.deadline + moment.time - candidate.paused
+            draft.put_candidate(id, candidate._replace(paused=None, deadline=deadline))

@@ -1,0 +1,181 @@
+"""Two arms on real runs: a live trial, or the watch that follows its promotion.
+
+Runs are taken in the order in which they were served, so a quick reaction weighs no more than a slow one.
+"""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+from rpds import HashTrieMap, HashTrieSet
+
+from learngate.events.policy import Plan
+from learngate.gate.statistics import Bet
+
+PARENT, CANDIDATE = 0, 1
+
+
+class Counts(NamedTuple):
+    """What happened in some runs of one arm."""
+
+    runs: int = 0
+    accepted: int = 0
+    errors: int = 0
+    interrupted: int = 0
+    intrusive: int = 0
+
+    def plus(self, other: Counts) -> Counts:
+        return Counts(*[mine + theirs for mine, theirs in zip(self, other, strict=True)])
+
+
+SILENCE = Counts(runs=1)
+
+
+class Bets(NamedTuple):
+    """The evidence so far. `errors` and `interruptions` sum the differences of each step."""
+
+    steps: int = 0
+    gain: Bet = Bet()
+    loss: Bet = Bet()
+    crashes: Bet = Bet()
+    payoff: Bet = Bet()
+    nuisance: Bet = Bet()
+    best_gain: float = 1.0
+    best_payoff: float = 1.0
+    errors: float = 0.0
+    interruptions: float = 0.0
+
+
+class Experiment(NamedTuple):
+    """`version` is on trial or under watch, against `control`. Once `ended`, it takes no more runs."""
+
+    mode: Literal["trial", "watch"]
+    version: str
+    control: str
+    plan: Plan
+    critical: float
+    salt: str
+    served: tuple[int, int] = (0, 0)
+    units: HashTrieSet[str] = HashTrieSet()
+    # Outcomes that wait for an earlier run's: ticket -> (arm, what happened).
+    early: HashTrieMap[int, tuple[int, Counts]] = HashTrieMap()
+    totals: tuple[Counts, Counts] = (Counts(), Counts())
+    step: tuple[Counts, Counts] = (Counts(), Counts())
+    bets: Bets = Bets()
+    curve: tuple[float, ...] = ()
+    ended: bool = False
+
+    @property
+    def runs(self) -> int:
+        return self.totals[PARENT].runs + self.totals[CANDIDATE].runs
+
+    @property
+    def is_full(self) -> bool:
+        return self.ended or (self.mode == "trial" and sum(self.served) >= self.plan.max_runs)
+
+    @property
+    def share(self) -> float:
+        """The share of runs that `version` should get."""
+        return self.plan.share if self.mode == "trial" else 1 - self.plan.holdback
+
+    @property
+    def regressed(self) -> bool:
+        return self.bets.loss.e >= (self.plan.harm_odds if self.mode == "trial" else self.critical)
+
+    @property
+    def crashes(self) -> bool:
+        return self.bets.crashes.e >= self.plan.harm_odds
+
+    @property
+    def annoys(self) -> bool:
+        return self.bets.nuisance.e >= self.plan.harm_odds
+
+    @property
+    def improves(self) -> bool:
+        return self.bets.best_gain >= self.critical and self.bets.steps >= self.plan.min_steps
+
+    @property
+    def error_rise(self) -> float:
+        return self.bets.errors / max(1, self.bets.steps)
+
+    @property
+    def is_stable(self) -> bool:
+        return self.error_rise <= self.plan.error_tolerance
+
+    @property
+    def pays_off(self) -> bool:
+        return self.bets.interruptions <= 0 or self.bets.best_payoff >= self.plan.payoff_odds
+
+    def arm_of(self, version: str) -> int | None:
+        return CANDIDATE if version == self.version else PARENT if version == self.control else None
+
+    def serve(self, arm: int, unit: str | None) -> Experiment | None:
+        """With one more run, whose ticket is the number served before it. None if the run does not count."""
+        if self.is_full or (unit is not None and unit in self.units):
+            return None
+        served = (self.served[PARENT] + (arm == PARENT), self.served[CANDIDATE] + (arm == CANDIDATE))
+        return self._replace(served=served, units=self.units if unit is None else self.units.insert(unit))
+
+    def observe(self, ticket: int, arm: int, outcome: Counts) -> Experiment:
+        if self.ended:
+            return self
+        if ticket != self.runs:
+            return self._replace(early=self.early.insert(ticket, (arm, outcome)))
+        experiment = self._take(arm, outcome)
+        while not experiment.ended and (waiting := experiment.early.get(ticket := experiment.runs)):
+            experiment = experiment._replace(early=experiment.early.remove(ticket))._take(*waiting)
+        return experiment
+
+    def finished(self) -> Experiment:
+        """What is worth keeping once it is over."""
+        return self._replace(units=HashTrieSet(), early=HashTrieMap(), ended=True)
+
+    def _take(self, arm: int, outcome: Counts) -> Experiment:
+        totals, step = _add(self.totals, arm, outcome), _add(self.step, arm, outcome)
+        if not (step[PARENT].runs and step[CANDIDATE].runs):
+            taken = self._replace(totals=totals, step=step)
+            return taken._replace(ended=True) if taken._is_out_of_runs() else taken
+        bets = self._bet(*step)
+        e = bets.gain.e if self.mode == "trial" else bets.loss.e
+        taken = self._replace(totals=totals, step=(Counts(), Counts()), bets=bets, curve=(*self.curve, e))
+        return taken._replace(ended=True) if taken._is_decided() or taken._is_out_of_runs() else taken
+
+    def _bet(self, parent: Counts, candidate: Counts) -> Bets:
+        bets, cost = self.bets, self.plan.interruption_cost
+        x = candidate.accepted / candidate.runs - parent.accepted / parent.runs
+        if self.mode == "watch":
+            return bets._replace(steps=bets.steps + 1, loss=bets.loss.on(-x, 1 / (2 * self.plan.watch_steps)))
+        errors = candidate.errors / candidate.runs - parent.errors / parent.runs
+        interruptions = candidate.interrupted / candidate.runs - parent.interrupted / parent.runs
+        u = (x - cost * interruptions) / (1 + cost)
+        gain, payoff = bets.gain.on(x), bets.payoff.on(u)
+        return Bets(
+            steps=bets.steps + 1,
+            gain=gain,
+            loss=bets.loss.on(-x),
+            crashes=bets.crashes.on(errors),
+            payoff=payoff,
+            nuisance=bets.nuisance.on(-u),
+            best_gain=max(bets.best_gain, gain.e),
+            best_payoff=max(bets.best_payoff, payoff.e),
+            errors=bets.errors + errors,
+            interruptions=bets.interruptions + interruptions,
+        )
+
+    def _is_decided(self) -> bool:
+        if self.mode == "watch":
+            return self.regressed or self.bets.steps >= self.plan.watch_steps
+        return self.regressed or self.crashes or self.annoys or (self.improves and self.is_stable and self.pays_off)
+
+    def _is_out_of_runs(self) -> bool:
+        return self.mode == "trial" and self.runs >= self.plan.max_runs
+
+
+def watch_over(trial: Experiment) -> Experiment:
+    bets = Bets(loss=Bet.starting_at(0.5))
+    plan = trial.plan
+    return Experiment("watch", trial.version, trial.control, plan, plan.rollback_odds, f"{trial.salt}/watch", bets=bets)
+
+
+def _add(arms: tuple[Counts, Counts], arm: int, outcome: Counts) -> tuple[Counts, Counts]:
+    return (arms[0].plus(outcome), arms[1]) if arm == PARENT else (arms[0], arms[1].plus(outcome))

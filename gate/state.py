@@ -1,0 +1,233 @@
+"""What a pod's log amounts to. Every value in a State is immutable, so a copy of it is cheap and safe."""
+
+from __future__ import annotations
+
+from copy import copy
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from rpds import HashTrieMap, HashTrieSet
+
+from learngate.events.commit import NO_HASH
+from learngate.events.decided import Check, Reason, TrialOpened
+from learngate.events.policy import Design, Plan, Policy
+from learngate.events.submitted import Arm, KeySet, Mark
+from learngate.gate.experiment import Experiment
+
+Status = Literal["candidate", "active", "retired", "rejected", "rolled_back"]
+Provenance = Literal["seeded", "demo-backed", "unproven", "tested", "learned-live"]
+
+
+class Activation(NamedTuple):
+    """One time that a version became active. `order` counts a kind's activations; `by` signed the trigger."""
+
+    order: int
+    seq: int
+    time: int
+    cause: Literal["seeded", "promoted", "rollback"]
+    by: str | None
+    undid: str | None = None
+
+
+class Tally(NamedTuple):
+    """How much evidence of one form a key gave. `why_not` is empty if it counted."""
+
+    key: str
+    form: str
+    why_not: str
+    amount: int
+
+
+class Ending(NamedTuple):
+    """Why an active version was rolled back."""
+
+    seq: int
+    time: int
+    cause: str
+    by: str | None
+    detail: str
+
+
+class Version(NamedTuple):
+    """`content` and `summary` are references to texts of the submission `source`. `author` is a public key."""
+
+    id: str
+    kind: str
+    number: int
+    seq: int
+    time: int
+    author: str
+    source: str
+    content: str
+    summary: str
+    status: Status
+    demo: bool
+    parent: str | None = None
+    baseline: bool = False
+    plan: str | None = None
+    design: Design | None = None
+    fixes: tuple[str, ...] = ()
+    withheld: str | None = None
+    erased: tuple[str, ...] = ()
+    fingerprint: str | None = None
+    earlier: tuple[str, ...] = ()
+    trial: TrialOpened | None = None
+    checks: tuple[Check, ...] = ()
+    reasons: tuple[Reason, ...] = ()
+    decided: int | None = None
+    evidence: tuple[Tally, ...] = ()
+    activations: tuple[Activation, ...] = ()
+    # The kind's trials that were over when a test last promoted, as seen from this version.
+    spent: int = 0
+    live: Experiment | None = None
+    watch: Experiment | None = None
+    rollback: Ending | None = None
+
+    @property
+    def readable(self) -> bool:
+        return self.content not in self.erased
+
+    @property
+    def provenance(self) -> Provenance:
+        if self.demo:
+            return "demo-backed"
+        if self.baseline:
+            return "seeded"
+        if not self.activations:
+            return "unproven"
+        return "learned-live" if self.design == "live" else "tested"
+
+
+class Score(NamedTuple):
+    repeat: int
+    value: float | None
+    mark: Mark | None
+    interruptions: float | None
+
+
+class Cell(NamedTuple):
+    """The results that count for one case in one arm. `closed` is the seq at which it had all its repeats."""
+
+    scores: tuple[Score, ...] = ()
+    closed: int | None = None
+    # A crash on a metric with no worst value leaves the case open, but is not forgotten.
+    crashed: bool = False
+
+
+class Candidate(NamedTuple):
+    """A version that has no verdict yet. Its plan is the policy's: a change to that plan outdates it."""
+
+    deadline: int
+    paused: int | None = None
+    content_checks: tuple[Check, ...] = ()
+    approvals: tuple[str, ...] = ()
+    approved_by: str | None = None
+    vetoed_by: str | None = None
+    withdrawn: bool = False
+    outdated: bool = False
+    cells: HashTrieMap[tuple[Arm, str], Cell] = HashTrieMap()
+    closed: int = 0
+
+
+class Slot(NamedTuple):
+    """One kind of one pod. `open` lists its candidates, oldest first; `serving` is the one in a live trial."""
+
+    active: str | None = None
+    baseline: str | None = None
+    open: tuple[str, ...] = ()
+    serving: str | None = None
+    trials: int = 0
+    activations: int = 0
+
+
+class Ticket(NamedTuple):
+    """A run's place and arm in the trial, or the watch, of the version `experiment`."""
+
+    experiment: str
+    mode: str
+    place: int
+    arm: int
+
+
+class Run(NamedTuple):
+    """A run that awaits its outcome."""
+
+    version: str
+    situation: str | None
+    expires: int
+    tickets: tuple[Ticket, ...]
+
+
+@dataclass(slots=True)
+class State:
+    """Only `evolve` and `decide` assign to one, and only to a draft of their own."""
+
+    ledger: str = ""
+    seq: int = 0
+    hash: str = NO_HASH
+    time: int = 0
+    root: str = ""
+    policy: Policy = field(default_factory=lambda: Policy(kinds={}, plans={}))
+    keys: HashTrieMap[str, KeySet] = field(default_factory=HashTrieMap)
+    slots: HashTrieMap[str, Slot] = field(default_factory=HashTrieMap)
+    versions: HashTrieMap[str, Version] = field(default_factory=HashTrieMap)
+    candidates: HashTrieMap[str, Candidate] = field(default_factory=HashTrieMap)
+    experiments: HashTrieMap[str, Experiment] = field(default_factory=HashTrieMap)
+    runs: HashTrieMap[str, Run] = field(default_factory=HashTrieMap)
+    runs_due: int | None = None
+    # (kind, fingerprint) -> the last few versions with that content.
+    seen: HashTrieMap[tuple[str, str], tuple[str, ...]] = field(default_factory=HashTrieMap)
+    undone: HashTrieSet[tuple[str, str]] = field(default_factory=HashTrieSet)
+    # (source, reference) -> the version whose content or summary that text is.
+    owners: HashTrieMap[tuple[str, str], str] = field(default_factory=HashTrieMap)
+
+    def draft(self) -> State:
+        return copy(self)
+
+    def slot(self, kind: str) -> Slot:
+        return self.slots.get(kind) or Slot()
+
+    def plan_of(self, version: Version) -> Plan | None:
+        plan = self.policy.plans.get(version.plan or "")
+        return plan if plan and plan.covers(version.kind) else None
+
+    def is_worker(self, public: str) -> bool:
+        key = self.keys.get(public)
+        return key is not None and key.role == "worker" and not key.revoked
+
+    def landing(self, version: Version) -> Version | None:
+        """Where a rollback of `version` goes: its nearest ancestor that was not erased, or else the baseline."""
+        if version.baseline:
+            return None
+        ancestor = self.versions[version.parent or ""]
+        while not ancestor.readable and not ancestor.baseline:
+            ancestor = self.versions[ancestor.parent or ""]
+        return ancestor if ancestor.readable else self.versions[self.slot(version.kind).baseline or ""]
+
+    def due(self) -> int | None:
+        """The time at which a deadline or a run's timeout next passes."""
+        times = [candidate.deadline for candidate in self.candidates.values() if candidate.paused is None]
+        return min([*times, self.runs_due] if self.runs_due is not None and len(self.runs) else times, default=None)
+
+    def put(self, version: Version) -> None:
+        self.versions = self.versions.insert(version.id, version)
+
+    def put_slot(self, kind: str, slot: Slot) -> None:
+        self.slots = self.slots.insert(kind, slot)
+
+    def put_candidate(self, id: str, candidate: Candidate) -> None:
+        self.candidates = self.candidates.insert(id, candidate)
+
+
+class Moment(NamedTuple):
+    """The commit in which events happen. `key` signed its submission, whose digest is `source`."""
+
+    seq: int
+    time: int
+    key: KeySet | None
+    source: str
+    withheld: dict[str, str]
+
+    @property
+    def by(self) -> str | None:
+        return self.key.name if self.key else None

@@ -1,0 +1,167 @@
+"""The worker: inbox to gate to log.
+
+Each turn writes texts, then commits, then erases, then clears the inbox. A crash between any two only means that
+the turn is done again, and the log's unique indexes make that harmless.
+"""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+from learngate.events.commit import Entry
+from learngate.events.decided import SubmissionRefused, VersionPromoted, VersionRejected, VersionRolledBack
+from learngate.events.errors import BrokenLog
+from learngate.events.signing import Signer
+from learngate.events.store import inbox, log
+from learngate.events.store.daemon import EVERY_POD, Daemon, Partition
+from learngate.events.store.schema import INBOX, LOG, META, Db
+from learngate.events.submission import Envelope
+from learngate.gate.chain import extend
+from learngate.gate.evolve import erasures
+from learngate.gate.state import State
+from learngate.worker.scribe import Scribe
+
+_BATCH = 500
+
+
+def wall_clock() -> int:
+    return time.time_ns() // 1_000_000
+
+
+class Worker(Daemon):
+    name = "worker"
+    watches = INBOX
+
+    def __init__(
+        self, db: Db, signer: Signer, partition: Partition = EVERY_POD, clock: Callable[[], int] = wall_clock
+    ) -> None:
+        super().__init__(db, partition)
+        self._signer = signer
+        self._clock = clock
+        self._ledger: str | None = None
+        self._states: dict[str, State] = {}
+        self._due: dict[str, int] = {}
+        self._aliases: defaultdict[str, dict[str, str]] = defaultdict(dict)
+
+    def sweep(self) -> set[str]:
+        if self._ledger is None:
+            # So that `init` knows which key to register as a new pod's worker.
+            self.db[META].update_one({"_id": "worker"}, {"$set": {"key": self._signer.public}}, upsert=True)
+            self._ledger = log.ledger_id(self.db)
+        # A pod with an empty inbox may still have a deadline, perhaps from another worker's commits.
+        moved = {pod for pod, seq in log.heads(self.db).items() if seq != self._state(pod).seq}
+        return (moved - self.halted.keys()) | set(inbox.waiting_pods(self.db))
+
+    def alarms(self) -> dict[str, float]:
+        now = self._clock()
+        return {pod: (due - now) / 1000 for pod, due in self._due.items() if pod not in self.halted}
+
+    def turn(self, pod: str) -> bool:
+        # Read first: only what was due before the inbox was found drained may expire.
+        drained_at = self._clock()
+        batch = inbox.take(self.db, pod, _BATCH)
+        try:
+            filed = self._catch_up(pod, batch.envelopes)
+        except BrokenLog as error:
+            self.halt(pod, f"{error} Run `learngate audit {pod}`.")
+            return False
+        scribe = self._scribe(pod)
+        repeats = self._take_all(scribe, batch.envelopes, filed)
+        if scribe.state.seq and not scribe.state.is_worker(self._signer.public) and not scribe.entries:
+            self.halt(pod, f"this worker's key, {self._signer.public}, is not one of the pod's; an operator adds it")
+            return False
+        self.halted.pop(pod, None)
+        if not batch.more:
+            scribe.let_time_pass(drained_at)
+        self._write(pod, scribe, repeats)
+        inbox.discard(self.db, pod, batch.ids)
+        self.counts["junk"] += len(batch.ids) - len(batch.envelopes)
+        return batch.more
+
+    def _state(self, pod: str) -> State:
+        return self._states.get(pod) or _UNBORN
+
+    def _keep(self, pod: str, state: State) -> None:
+        if state.seq:
+            self._states[pod] = state
+        self._due.pop(pod, None)
+        if (due := state.due()) is not None:
+            self._due[pod] = due
+
+    def _scribe(self, pod: str) -> Scribe:
+        state = self._state(pod)
+        return Scribe(
+            self._signer,
+            pod,
+            state.ledger or self._ledger or "",
+            state,
+            lambda source: log.texts_of(self.db, pod, [source]).get(source, {}),
+            aliases=self._aliases[pod] if state.seq else {},
+        )
+
+    def _catch_up(self, pod: str, envelopes: list[Envelope]) -> dict[tuple[str, str], tuple[str, int]]:
+        """Reach the log's head. Returns the digest and seq of each envelope id that is in the log already."""
+        ids: defaultdict[str, list[str]] = defaultdict(list)
+        for envelope in envelopes:
+            ids[envelope.author] += [envelope.id, envelope.digest]
+        while True:
+            state = self._state(pod)
+            rows = log.filed(self.db, pod, state.seq, ids)
+            if all(row["seq"] <= state.seq for row in rows):
+                if state.seq and not any(row["hash"] == state.hash for row in rows):
+                    raise BrokenLog(f"Commit {state.seq} of pod {pod} is gone: the log was cut short or restored.")
+                return {(row["author"], row["id"]): (row["digest"], row["seq"]) for row in rows}
+            for page in log.pages(self.db, pod, state.seq):
+                for document in page:
+                    _, state = extend(state, pod, document)
+                self._keep(pod, state)
+            self._scribe(pod).learn_aliases()
+
+    def _take_all(
+        self, scribe: Scribe, envelopes: list[Envelope], filed: dict[tuple[str, str], tuple[str, int]]
+    ) -> list[int]:
+        """Returns the seq of each commit whose submission was delivered again."""
+        repeats = []
+        for envelope in envelopes:
+            digest = envelope.digest
+            earlier = filed.get((envelope.author, digest)) or filed.get((envelope.author, envelope.id))
+            if not scribe.is_genuine(envelope, digest):
+                self.counts["junk"] += 1
+            elif earlier and earlier[0] == digest:
+                self.counts["redelivered"] += 1
+                repeats.append(earlier[1])
+            elif scribe.take(envelope, digest, self._clock(), reused=earlier is not None):
+                filed[envelope.author, digest if earlier else envelope.id] = (digest, scribe.state.seq)
+            elif not scribe.state.seq:
+                self.counts["junk"] += 1
+        return repeats
+
+    def _write(self, pod: str, scribe: Scribe, repeats: list[int]) -> None:
+        if scribe.entries:
+            log.store_texts(self.db, pod, scribe.texts)
+            log.append(self.db, scribe.entries)
+            self._keep(pod, scribe.state)
+            self._report(pod, scribe.entries)
+        # A submission that comes again may be one whose erasure a crash cut short.
+        again = self.db[LOG].find({"pod": pod, "seq": {"$in": repeats}, "types": "TextErased"}) if repeats else ()
+        for entry in (*scribe.entries, *map(Entry.read, again)):
+            for source, digest in erasures(scribe.state, entry):
+                log.erase_text(self.db, pod, source, digest)
+        # An earlier try at a refused submission, judged on an earlier state, may have stored its texts.
+        commits = [entry.commit for entry in scribe.entries]
+        log.erase_submissions(self.db, pod, [c.source.digest for c in commits if c.source and c.refusal])
+
+    def _report(self, pod: str, entries: Iterable[Entry]) -> None:
+        for entry in entries:
+            self.counts["commits"] += 1
+            for decision in entry.commit.decisions:
+                place = {"pod": pod, "seq": entry.commit.seq}
+                if isinstance(decision, SubmissionRefused):
+                    self.counts[f"refusal {decision.code}"] += 1
+                    self.log.info("refused", **place, code=decision.code)
+                elif isinstance(decision, VersionPromoted | VersionRejected | VersionRolledBack):
+                    self.counts[f"verdict {decision.type}"] += 1
+                    self.log.info(decision.type, **place, version=decision.version)
+
+
+_UNBORN = State()

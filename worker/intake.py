@@ -1,0 +1,68 @@
+"""Opening an envelope whose signature holds: strict parsing, the limits, and the privacy screen again."""
+
+from typing import NamedTuple
+
+from learngate.events import limits
+from learngate.events.errors import InvalidInput
+from learngate.events.fields import parse_json
+from learngate.events.submission import (
+    Envelope,
+    Submission,
+    allowed,
+    check_content_size,
+    check_counts,
+    check_size,
+    flagged_texts,
+    parse_submission,
+    screen_labels,
+)
+from learngate.events.submitted import BaselineSeeded, VersionProposed
+from learngate.events.texts import Texts, matches
+
+
+class Opened(NamedTuple):
+    """`texts` has only what may be stored. `withheld` names the rule that stopped each of the others."""
+
+    submission: Submission
+    texts: Texts
+    withheld: dict[str, str]
+
+    def contents(self) -> dict[str, str]:
+        """The content of each new version, unless it was withheld."""
+        new = [event for event in self.submission.events if isinstance(event, BaselineSeeded | VersionProposed)]
+        return {event.version: self.texts[event.content][1] for event in new if event.content in self.texts}
+
+
+def open_envelope(envelope: Envelope, ledger: str, allow: list[str]) -> Opened:
+    """Raises InvalidInput, whose message quotes nothing, for a submission that must be refused."""
+    check_size(envelope)
+    submission = parse_submission(envelope.body)
+    if (submission.ledger, submission.pod, submission.id) != (ledger, envelope.pod, envelope.id):
+        raise InvalidInput("The submission names another ledger, pod or id than its envelope.", "malformed")
+    events = submission.events
+    check_counts(events)
+    allowing = allowed(events, allow)
+    screen_labels(events, allowing)
+    texts = _texts(envelope, submission)
+    contents = {event.content for event in events if isinstance(event, BaselineSeeded | VersionProposed)}
+    for digest, (_, text) in texts.items():
+        if digest in contents:
+            check_content_size(text)
+        elif len(text) > limits.NOTE_CHARACTERS:
+            raise InvalidInput(f"A note is over the limit of {limits.NOTE_CHARACTERS:,} characters.", "limit")
+    flagged = flagged_texts([text for _, text in texts.values()], allowing)
+    withheld = {digest: flagged[text] for digest, (_, text) in texts.items() if text in flagged}
+    return Opened(submission, {digest: texts[digest] for digest in texts if digest not in withheld}, withheld)
+
+
+def _texts(envelope: Envelope, submission: Submission) -> Texts:
+    try:
+        texts = parse_json(envelope.texts)
+    except ValueError:
+        texts = None
+    # Each text stands for one field, so that erasing one field never takes another with it.
+    if not isinstance(texts, dict) or sorted(texts) != sorted(submission.references()):
+        raise InvalidInput("The texts sent are not those that the submission names, once each.", "bad_texts")
+    if not all(matches(digest, stored) for digest, stored in texts.items()):
+        raise InvalidInput("A text does not match its digest.", "bad_texts")
+    return texts

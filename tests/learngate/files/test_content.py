@@ -1,0 +1,25 @@
+import pytest
+
+from learngate.events import limits
+from learngate.events.errors import InvalidInput
+from learngate.files.content import read_content
+
+
+def test_a_large_prompt_comes_back_unchanged(file):
+    prompt = "日本語 😀 {{a {b}}}\r\n" * 8000
+    assert read_content(file(prompt.encode("utf-32")), "text") == prompt
+
+
+def test_a_json_kind_gives_an_object(file):
+    assert read_content(file('\ufeff{"default": "card"}'), "json") == {"default": "card"}
+
+
+@pytest.mark.parametrize(("data", "cause"), [("[1]", "JSON object"), ('{"a":' * 40 + "1" + "}" * 40, "nests")])
+def test_other_json_is_refused(file, data, cause):
+    with pytest.raises(InvalidInput, match=f"input: .*{cause}"):
+        read_content(file(data), "json")
+
+
+def test_the_limit_counts_stored_bytes(file):
+    with pytest.raises(InvalidInput, match="over the limit"):
+        read_content(file("é" * (limits.CONTENT_BYTES // 2 + 1)), "text")

@@ -51,6 +51,8 @@ def case_id(cell: object) -> str:
         raise ValueError("is empty. Give the case an id, or remove the row")
     if isinstance(cell, bool) or not isinstance(cell, str | int):
         raise ValueError("is neither text nor a whole number. Write the id in quotes")
+    if "\x1b" in str(cell):
+        raise ValueError("holds terminal colour codes. Write the file with colour turned off")
     if len(str(cell)) > limits.ID_CHARACTERS:
         raise ValueError(f"is over the limit of {limits.ID_CHARACTERS:,} characters. Use a shorter id")
     return str(cell)

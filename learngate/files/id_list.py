@@ -11,6 +11,8 @@ from learngate.files.source import problem, shown
 from learngate.files.table import CASE_COLUMNS
 
 _HEADERS = {*CASE_COLUMNS, "cases", "caseids", "ids", "name", "taskid", "testid", "instanceid"}
+# A spreadsheet writes the blank row of a lone column as "", and may declare its separator.
+_NO_ID = re.compile(r'|""|# .*|sep=.?')
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 _BRACKETED = re.compile(r"\[[^\[\]]*\]|\([^()]*\)")
 
@@ -24,7 +26,10 @@ def from_json(values: list[tuple[int, Any]], path: Path, is_array: bool) -> list
 
 def from_lines(text: str, path: Path) -> list[str]:
     numbered = enumerate((line.strip() for line in re.split(r"\r\n|\r|\n", text)), 1)
-    lines = [(number, line) for number, line in numbered if line and not line.startswith("# ")]
+    lines = [(number, line) for number, line in numbered if not _NO_ID.fullmatch(line)]
+    for number, line in lines:
+        if line.startswith('"') and line.count('"') % 2:
+            raise problem(path, number, "a quote is unclosed. Put each id on one line, or use a JSON list.")
     if start := _after_header(lines):
         lines = lines[start:]
     else:

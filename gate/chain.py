@@ -24,6 +24,8 @@ def extend(
 
 def check_link(state: State, pod: str, entry: Entry) -> None:
     commit = entry.commit
+    if not entry.is_signed():
+        raise BrokenLog("the worker's signature does not match its bytes")
     if commit.pod != pod or (state.seq and commit.ledger != state.ledger):
         raise BrokenLog("it belongs to another pod or ledger")
     if commit.seq != state.seq + 1:
@@ -36,8 +38,6 @@ def check_link(state: State, pod: str, entry: Entry) -> None:
 
 def check_signer(before: State, after: State, entry: Entry) -> None:
     """A worker may sign the very commit in which an operator registers it: so a pod begins, and so it moves."""
-    if not entry.is_signed():
-        raise BrokenLog("the worker's signature does not match its bytes")
     commit, source = entry.commit, entry.commit.source
     if before.is_worker(commit.worker):
         return

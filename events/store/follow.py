@@ -4,6 +4,7 @@ The stream only says where to look; the reader then goes by index. So there is n
 """
 
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -16,6 +17,7 @@ from learngate.events.store.schema import Document
 # Through mongos an idle stream lags by many seconds, so there the reader polls as well.
 _POLL_SECONDS = 5.0
 _SHARDED_POLL_SECONDS = 0.25
+_HEARTBEAT_SECONDS = 1.5
 
 
 def backoff(stop: threading.Event, failed: Callable[[BaseException], None], *errors: type[Exception]) -> Retrying:
@@ -46,6 +48,8 @@ class Bell:
         self._pods: set[str] | None = set()
         self._sharded = False
         self.listening = threading.Event()
+        # On the monotonic clock. A server that hangs raises no error, so silence must count against it too.
+        self.trusted_until = 0.0
         threading.Thread(target=self._run, name=f"learngate-{collection.name}", daemon=True).start()
 
     @property
@@ -81,14 +85,18 @@ class Bell:
     def _lost(self, _error: BaseException) -> None:
         if self.listening.is_set():
             self.listening.clear()
+            self.trusted_until = 0.0
             self.ring()
 
     def _listen(self) -> None:
-        with self._collection.watch(self._pipeline, max_await_time_ms=2000) as stream:
+        with self._collection.watch(self._pipeline, max_await_time_ms=int(_HEARTBEAT_SECONDS * 1000)) as stream:
             self._sharded = self._collection.database.client.is_mongos
+            self.trusted_until = time.monotonic() + 2 * _HEARTBEAT_SECONDS
             self.listening.set()
             self.ring()  # Open first, then scan: nothing can fall between the two.
             while stream.alive and not self._closed.is_set():
-                if change := stream.try_next():
+                change = stream.try_next()
+                self.trusted_until = time.monotonic() + 2 * _HEARTBEAT_SECONDS
+                if change:
                     pod = change.get("fullDocument", {}).get("pod")
                     self.ring(pod if isinstance(pod, str) else None)

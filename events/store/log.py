@@ -50,7 +50,7 @@ def pages(db: Db, pod: str, after: int = 0) -> Iterator[list[Document]]:
         with db[LOG].find(query, {"_id": 0}, sort=[("seq", 1)], limit=most, batch_size=most) as documents:
             for document in documents:
                 page.append(document)
-                size += len(str(document.get("submission"))) + len(str(document.get("commit")))
+                size += _size(document)
                 if size > _PAGE_BYTES:
                     break
         if page:
@@ -59,6 +59,15 @@ def pages(db: Db, pod: str, after: int = 0) -> Iterator[list[Document]]:
             return
         after = page[-1]["seq"]
         most = len(page) if size > _PAGE_BYTES else min(_PAGE, 2 * most)
+
+
+def is_full(page: list[Document]) -> bool:
+    """Whether more commits may follow a first page."""
+    return len(page) == _PAGE or sum(map(_size, page)) > _PAGE_BYTES
+
+
+def _size(document: Document) -> int:
+    return len(str(document.get("submission"))) + len(str(document.get("commit")))
 
 
 def with_texts(db: Db, pod: str, after: int = 0) -> Iterator[tuple[Document, Texts]]:

@@ -18,14 +18,14 @@ PODS, POLICIES, ACTIVE, VERSIONS, EVIDENCE = "pods", "policies", "active", "vers
 SITUATIONS = "situations"
 
 VIEW_INDEXES: dict[str, list[IndexModel]] = {
-    PODS: [],
-    POLICIES: [],
+    PODS: [IndexModel("pod")],
+    POLICIES: [IndexModel("pod")],
     ACTIVE: [IndexModel("pod")],
     VERSIONS: [
         IndexModel([("pod", 1), ("kind", 1), ("number", 1)]),
         IndexModel([("pod", 1), ("status", 1), ("number", 1)]),
     ],
-    EVIDENCE: [IndexModel([("pod", 1), ("versions", 1)])],
+    EVIDENCE: [IndexModel([("pod", 1), ("versions", 1), ("commit", 1)])],
     SITUATIONS: [IndexModel([("pod", 1), ("kind", 1)])],
 }
 VIEWS = tuple(VIEW_INDEXES)
@@ -102,7 +102,7 @@ def provision_inbox(db: Db) -> None:
 
 def provision_views(db: Db) -> None:
     for view, indexes in VIEW_INDEXES.items():
-        db[view].create_indexes(indexes or [IndexModel("_id")])
+        db[view].create_indexes(indexes)
 
 
 def provision_roles(db: Db) -> None:
@@ -117,3 +117,8 @@ def provision_roles(db: Db) -> None:
             privileges.append({"resource": {"db": db.name, "collection": ""}, "actions": ["listCollections"]})
         name = role_name(role)
         db.command("updateRole" if name in existing else "createRole", name, privileges=privileges, roles=[])
+
+
+def identities(db: Db) -> dict[str, str]:
+    """Each collection's UUID. One that was dropped and made again has another, and has lost its indexes."""
+    return {each["name"]: bytes(each["info"]["uuid"]).hex() for each in db.list_collections() if "uuid" in each["info"]}

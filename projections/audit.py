@@ -1,0 +1,131 @@
+"""The audit, of a pod in a database or of an export."""
+
+import time
+from collections.abc import Iterable
+from contextlib import closing
+
+from learngate.events.checkpoint import Checkpoint
+from learngate.events.commit import as_iso
+from learngate.events.errors import InvalidInput, NotFound
+from learngate.events.fields import parse_json
+from learngate.events.store import log
+from learngate.events.store.schema import PODS, Db, Document
+from learngate.gate.state import State
+from learngate.projections.examiner import Examiner, Report
+from learngate.projections.export import closing_line, line_of
+from learngate.projections.projection import Projection
+from learngate.projections.replay import FLUSH_EVERY, Progress, differences, fetcher
+from learngate.projections.stores import ScratchViews
+
+
+def audit(
+    db: Db,
+    pod: str,
+    checkpoint: Checkpoint | None = None,
+    root: str | None = None,
+    progress: Progress = lambda _: None,
+) -> Report:
+    """Examine the stored log, then compare the stored views with its replay."""
+    position = db[PODS].find_one({"_id": pod})
+    if position is None and checkpoint is None and log.head(db, pod) is None:
+        raise NotFound(f'There is no pod "{pod}". `learngate status` lists them.', "unknown_pod")
+    _check_subject(checkpoint, pod)
+    shown = position["seq"] if position and isinstance(position.get("seq"), int) else 0
+    examiner = Examiner(pod, checkpoint, root)
+    with closing(ScratchViews()) as scratch:
+        projection = Projection(pod, State(), scratch, fetcher(db, pod))
+        for document, texts in log.with_texts(db, pod):
+            if (taken := examiner.take(document, texts)) is None:
+                break
+            entry, effects = taken
+            if fields := _differing(document, entry.document()):
+                examiner.fault(f"its plain fields do not match its signed bytes: {fields}", entry.commit.seq)
+            if entry.commit.seq <= shown:
+                projection.take(entry, examiner.state, effects)
+            if entry.commit.seq % FLUSH_EVERY == 0:
+                projection.flush()
+                progress(entry.commit.seq)
+        projection.flush()
+        if not examiner.broken:
+            _compare_views(db, examiner, scratch, shown)
+    if (due := examiner.state.due()) is not None and due < (time.time() - 60) * 1000:
+        examiner.report.notes.append(f"A deadline has been due since {as_iso(due)}. Is the worker running?")
+    return examiner.finish()
+
+
+def audit_export(lines: Iterable[str], checkpoint: Checkpoint | None = None, root: str | None = None) -> Report:
+    """Examine an export. Every line must be exactly as `export` wrote it."""
+    examiner, closed, reformatted = Examiner("", checkpoint, root), False, None
+    for number, line in enumerate(lines, 1):
+        examiner.place, state = f" (line {number})", examiner.state
+        document = _parse(line)
+        if closed:
+            examiner.fault("a line follows the closing line")
+            break
+        if document is not None and "end" in document and state.seq:
+            closed = True
+            if line != closing_line(examiner.report.pod, state.seq, state.hash):
+                examiner.fault(
+                    "the closing line does not match the commits before it: it was changed, or some are gone"
+                )
+            continue
+        if document is None or not isinstance(texts := document.pop("texts", None), dict):
+            examiner.fault("this line is not a commit of an export. Nothing from here on was checked")
+            examiner.broken = True
+            break
+        if number == 1:
+            examiner.report.pod = _pod_of(document)
+        if (taken := examiner.take(document, texts)) is None:
+            break
+        if line != (expected := line_of(taken[0].document(), texts)):
+            if fields := _differing(document | {"texts": texts}, parse_json(expected)):
+                examiner.fault(f"its plain fields do not match its signed bytes: {fields}", number)
+            else:
+                reformatted = reformatted or number
+    if not closed and not examiner.broken:
+        examiner.fault("the export stops without its closing line, so it was cut off", place="")
+    if reformatted:
+        examiner.fault("the line was respelt, with the same meaning", reformatted, f" (line {reformatted})")
+    if examiner.state.seq:
+        _check_subject(checkpoint, examiner.report.pod)
+    return examiner.finish()
+
+
+def _compare_views(db: Db, examiner: Examiner, scratch: ScratchViews, shown: int) -> None:
+    report, head = examiner.report, examiner.state.seq
+    if shown > head:
+        examiner.fault(f"it is gone. The log ends at {head}, but the views reflect {shown}")
+        return
+    if shown < head:
+        report.notes.append(f"The views were compared at commit {shown}; the projector had not reached {head}.")
+    for view, stored, replayed in differences(db, report.pod, scratch, shown):
+        if stored and replayed:
+            how = f"differs from a replay in {_differing(stored | {'seq': 0}, replayed | {'seq': 0}) or 'seq'}"
+        else:
+            how = "is not in a replay" if stored else "is missing"
+        name = (stored or replayed or {})["_id"]
+        report.add(shown, f"View {view}: {name} {how}. Run `learngate rebuild {report.pod}`.")
+
+
+def _check_subject(checkpoint: Checkpoint | None, pod: str) -> None:
+    if checkpoint and checkpoint.pod != pod and checkpoint.is_signed():
+        raise InvalidInput(f'The checkpoint is of pod "{checkpoint.pod}", not "{pod}". Give this pod\'s.')
+
+
+def _parse(line: str) -> Document | None:
+    try:
+        document = parse_json(line)
+    except ValueError:
+        return None
+    return document if isinstance(document, dict) else None
+
+
+def _pod_of(document: Document) -> str:
+    """From the signed bytes, so that a changed plain field is reported as that."""
+    return str((_parse(str(document.get("commit"))) or {}).get("pod"))
+
+
+def _differing(found: Document, expected: Document) -> str:
+    absent = object()
+    names = [name for name in found | expected if found.get(name, absent) != expected.get(name, absent)]
+    return ", ".join(names)

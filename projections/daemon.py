@@ -1,0 +1,119 @@
+"""The projector: log to views."""
+
+from learngate.events.errors import BrokenLog
+from learngate.events.signing import sha256
+from learngate.events.store import log
+from learngate.events.store.daemon import EVERY_POD, Daemon, Partition
+from learngate.events.store.schema import ACTIVE, LOG, PODS, VIEWS, Db, Document, identities, provision_views
+from learngate.gate.chain import extend
+from learngate.gate.evolve import Effect
+from learngate.gate.state import State
+from learngate.projections.projection import Projection
+from learngate.projections.replay import fetcher, rebuild
+from learngate.projections.stores import MongoViews
+
+
+class Projector(Daemon):
+    name = "projector"
+    watches = LOG
+
+    def __init__(self, db: Db, partition: Partition = EVERY_POD) -> None:
+        super().__init__(db, partition)
+        self._states: dict[str, State] = {}
+        self._positions: dict[str, Document] = {}
+        # Names the view collections as they now exist. A pod projected under another stamp has lost some.
+        self._stamp = ""
+
+    def sweep(self) -> set[str]:
+        if self._stamp != self._read_stamp():
+            provision_views(self.db)
+            self._stamp = self._read_stamp()
+        self._positions = {position["_id"]: position for position in self.db[PODS].find()}
+        heads = log.heads(self.db)
+        pods = heads.keys() | self._positions.keys()
+        return {pod for pod in pods if heads.get(pod) != self._position(pod) or self._needs_care(pod)}
+
+    def turn(self, pod: str) -> bool:
+        try:
+            more = self._project(pod)
+        except BrokenLog as error:
+            self._mark(pod, f"{error} Run `learngate audit {pod}`.")
+            return False
+        self._mark(pod, None)
+        return more
+
+    def _project(self, pod: str) -> bool:
+        state = self._states.get(pod) or State()
+        if self._lost_views(pod, state):
+            self._reach_position(pod)
+            self.log.warning("views were lost; rebuilt", pod=pod, documents=rebuild(self.db, pod))
+            self.db[PODS].update_one({"_id": pod}, {"$set": {"stamp": self._stamp}})
+            self._positions[pod] = self.db[PODS].find_one({"_id": pod}) or {}
+        if state.seq < self._position(pod):
+            state = self._reach_position(pod)
+        page = next(log.pages(self.db, pod, state.seq), [])
+        if not page:
+            if state.seq and (log.head(self.db, pod) or {"seq": 0})["seq"] < state.seq:
+                raise _cut_short(pod, state.seq)
+            return False
+        projection = Projection(pod, state, MongoViews(self.db), fetcher(self.db, pod))
+        try:
+            for document in page:
+                effects: list[Effect] = []
+                projection.take(*extend(projection.state, pod, document, effects), effects)
+        except BrokenLog:
+            self._flush(projection)  # What came before the break is sound.
+            raise
+        self._flush(projection)
+        return log.is_full(page)
+
+    def _flush(self, projection: Projection) -> None:
+        projection.flush(stamp=self._stamp)
+        state = self._states[projection.pod] = projection.state
+        self.counts["commits"] += state.seq - self._position(projection.pod)
+        self._positions[projection.pod] = {"seq": state.seq, "hash": state.hash, "stamp": self._stamp}
+
+    def _reach_position(self, pod: str) -> State:
+        """Fold, without writing, what the views reflect already."""
+        state, seq = self._states.get(pod) or State(), self._position(pod)
+        for page in log.pages(self.db, pod, state.seq) if state.seq < seq else ():
+            for document in page[: seq - state.seq]:
+                _, state = extend(state, pod, document)
+            if state.seq == seq:
+                break
+        if state.seq < seq or (seq and state.seq == seq and state.hash != self._positions[pod].get("hash")):
+            raise _cut_short(pod, seq)
+        self._states[pod] = state
+        return state
+
+    def _position(self, pod: str) -> int:
+        seq = self._positions.get(pod, {}).get("seq")
+        return seq if isinstance(seq, int) else 0
+
+    def _lost_views(self, pod: str, state: State) -> bool:
+        position = self._positions.get(pod)
+        return state.seq > self._position(pod) or (bool(position) and self._positions[pod].get("stamp") != self._stamp)
+
+    def _needs_care(self, pod: str) -> bool:
+        return self._lost_views(pod, self._states.get(pod) or State()) or bool(self._positions[pod].get("halted"))
+
+    def _read_stamp(self) -> str:
+        found = identities(self.db)
+        return sha256(" ".join(found.get(view, "") for view in VIEWS))[:16]
+
+    def _mark(self, pod: str, message: str | None) -> None:
+        """Tell readers that a pod's views no longer follow a sound log, or that they do again."""
+        position = self._positions.get(pod, {})
+        if message:
+            self.halt(pod, message)
+        if (self.halted.get(pod) or position.get("halted")) and (not message or position.get("halted") != message):
+            change: Document = {"$set": {"halted": message}} if message else {"$unset": {"halted": ""}}
+            for view in (ACTIVE, PODS):
+                self.db[view].update_many({"pod": pod}, change)
+            position["halted"] = message
+        if not message:
+            self.halted.pop(pod, None)
+
+
+def _cut_short(pod: str, seq: int) -> BrokenLog:
+    return BrokenLog(f"Commit {seq} of pod {pod} is gone: the log was cut short, or restored from an older backup.")

@@ -1,0 +1,177 @@
+"""What the views hold. Each document is a function of the log, and of the texts that are still stored."""
+
+from collections.abc import Callable
+from typing import Any
+
+from pydantic_core import to_json
+
+from learngate.events.commit import Entry
+from learngate.events.decided import Rule
+from learngate.events.store.schema import Document
+from learngate.events.submitted import EvidenceRecorded, ReviewGiven, RollbackRequested, TextErased
+from learngate.events.texts import Texts, matches
+from learngate.gate.evolve import Effect
+from learngate.gate.experiment import CANDIDATE, PARENT, Experiment
+from learngate.gate.rules import checks_of
+from learngate.gate.state import State, Version
+from learngate.gate.suite import ARMS, missing
+from learngate.gate.weighing import strength
+
+Fetch = Callable[[str], Texts]
+
+
+def pod_document(pod: str, state: State) -> Document:
+    return {"_id": pod, "hash": state.hash, "time": state.time, "ledger": state.ledger, "root": state.root}
+
+
+def policy_document(pod: str, state: State) -> Document:
+    keys = [key.model_dump(exclude={"type"}) for key in sorted(state.keys.values(), key=lambda key: key.name)]
+    return {"_id": pod, "ledger": state.ledger, "policy": state.policy.model_dump_json(), "keys": keys}
+
+
+def version_document(pod: str, state: State, id: str, fetch: Fetch) -> Document:
+    version, candidate, running = state.versions[id], state.candidates.get(id), state.experiments.get(id)
+    checks = checks_of(state, id) if candidate else version.checks
+    return _lasting(state, version, fetch) | {
+        "_id": f"{pod}/{id}",
+        "checks": [check.model_dump(mode="json", exclude={"reason"}) for check in checks],
+        "awaits_approval": bool(candidate) and any(c.rule == Rule.APPROVAL and c.state == "pending" for c in checks),
+        "deadline": candidate.deadline if candidate and candidate.paused is None else None,
+        "missing": _missing(state, version),
+        "evidence": [
+            {"key": state.keys[key].name, "role": state.keys[key].role, "form": form, "why_not": why, "amount": amount}
+            for key, form, why, amount in version.evidence
+        ],
+        "live": _experiment(running if candidate else version.live),
+        "watch": _experiment(version.watch or (None if candidate else running)),
+    }
+
+
+def serving(state: State, kind: str) -> tuple[Version | None, Experiment | None, Experiment | None]:
+    """A kind's active version, the trial that takes a share of its runs, and the watch that holds some back."""
+    slot = state.slot(kind)
+    trial, watch = state.experiments.get(slot.serving or ""), state.experiments.get(slot.active or "")
+    return (
+        state.versions.get(slot.active or ""),
+        None if trial is None or trial.is_full or state.policy.frozen else trial,
+        None if watch is None or watch.is_full else watch,
+    )
+
+
+def active_document(pod: str, state: State, kind: str, fetch: Fetch) -> Document | None:
+    """All that a client needs to serve a kind. It leaves out what changes with every run."""
+    version, trial, watch = serving(state, kind)
+    if version is None:
+        return None
+
+    def arm(id: str, share: float, salt: str) -> Document:
+        other = state.versions[id]
+        return {"id": id, "content": _text(other, other.content, fetch), "share": share, "salt": salt}
+
+    checks = [check.model_dump(mode="json", exclude={"reason"}) for check in version.checks]
+    return {
+        "_id": f"{pod}/{kind}",
+        "kind": kind,
+        "version": _lasting(state, version, fetch) | {"pod": pod, "checks": checks},
+        "trial": trial and arm(trial.version, trial.plan.share, trial.salt),
+        "holdback": watch and arm(watch.control, watch.plan.holdback, watch.salt),
+    }
+
+
+def evidence_document(state: State, entry: Entry, effects: list[Effect]) -> Document | None:
+    """What one commit says about versions. Notes stay references: a reader needs the right to the texts."""
+    commit, items = entry.commit, []
+    if commit.source is None or commit.refusal:
+        return None
+    key = state.keys[commit.source.author]
+    for event, effect in zip(entry.events, effects, strict=True):
+        if isinstance(event, EvidenceRecorded) and isinstance(effect, list):
+            item: dict[str, Any] = {"form": event.form, "strength": strength(event, key), "note": event.note}
+            if event.results:
+                rows = zip(event.results, effect, strict=True)
+                item |= {"arm": event.arm, "repeat": event.repeat or 1}
+                item["results"] = [(r.case, r.score, r.mark, r.interruptions, why) for r, why in rows]
+        elif isinstance(event, ReviewGiven):
+            item = {"form": event.decision, "note": event.reason}
+        elif isinstance(event, RollbackRequested | TextErased) and event.version:
+            item = {"form": "rollback" if isinstance(event, RollbackRequested) else "erase", "note": event.reason}
+        else:
+            continue
+        item["version"] = event.version
+        items.append(item)
+    if not items:
+        return None
+    return {
+        "_id": f"{commit.pod}/{commit.seq}",
+        "commit": commit.seq,
+        "time": commit.time,
+        "source": commit.source.digest,
+        "withheld": commit.withheld,
+        "key": key.name,
+        "role": key.role,
+        "versions": sorted({item["version"] for item in items}),
+        "items": to_json(items).decode(),
+    }
+
+
+def _lasting(state: State, version: Version, fetch: Fetch) -> Document:
+    """The fields that no run or result changes once the version has its verdict."""
+    return {
+        "id": version.id,
+        "kind": version.kind,
+        "number": version.number,
+        "parent": version.parent,
+        "format": state.policy.kinds[version.kind].format,
+        "content": _text(version, version.content, fetch),
+        "summary": _text(version, version.summary, fetch),
+        "erased": not version.readable,
+        "withheld": version.withheld,
+        "fingerprint": version.fingerprint,
+        "author": state.keys[version.author].name,
+        "status": version.status,
+        "reasons": [str(reason) for reason in version.reasons],
+        "provenance": version.provenance,
+        "plan": version.plan,
+        "design": version.design,
+        "fixes": list(version.fixes),
+        "proposed": {"seq": version.seq, "time": version.time},
+        "decided": version.decided,
+        "trial": version.trial and version.trial.model_dump(include={"number", "alpha", "critical"}),
+        "earlier": list(version.earlier),
+        "activations": [activation._asdict() for activation in version.activations],
+        "rollback": version.rollback and version.rollback._asdict(),
+    }
+
+
+def _text(version: Version, reference: str, fetch: Fetch) -> str | None:
+    stored = None if reference in version.erased else fetch(version.source).get(reference)
+    return stored[1] if stored and matches(reference, stored) else None
+
+
+def _missing(state: State, version: Version) -> Document | None:
+    candidate, plan = state.candidates.get(version.id), state.plan_of(version)
+    if candidate is None or plan is None:
+        return None
+    if plan.design == "live":
+        return {"parent": [], "candidate": list(missing(candidate, plan.smoke, "candidate"))}
+    return {arm: list(missing(candidate, plan.cases, arm)) for arm in ARMS}
+
+
+def _experiment(experiment: Experiment | None) -> Document | None:
+    if experiment is None:
+        return None
+    plan, bets, trial = experiment.plan, experiment.bets, experiment.mode == "trial"
+    arms = {
+        name: {"served": experiment.served[arm], **{k: int(n) for k, n in experiment.totals[arm]._asdict().items()}}
+        for name, arm in (("parent", PARENT), ("candidate", CANDIDATE))
+    }
+    return arms | {
+        "ended": experiment.ended,
+        "share": experiment.share,
+        "steps": bets.steps,
+        "steps_needed": plan.min_steps if trial else plan.watch_steps,
+        "max_runs": plan.max_runs if trial else None,
+        "e": bets.best_gain if trial else bets.loss.e,
+        "critical": experiment.critical,
+        "curve": [float(f"{e:.4g}") for e in experiment.curve],
+    }

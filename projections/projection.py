@@ -1,0 +1,99 @@
+"""One pod's views, brought forward a batch of commits at a time."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import islice
+
+from learngate.events.commit import Entry
+from learngate.events.decided import VersionRolledBack
+from learngate.events.store.schema import ACTIVE, EVIDENCE, PODS, POLICIES, SITUATIONS, VERSIONS, Document
+from learngate.events.submitted import OutcomeRecorded, RunServed, TextErased, VersionProposed
+from learngate.gate.decide import is_stirred
+from learngate.gate.evolve import Effect
+from learngate.gate.state import Run, State
+from learngate.projections import documents, situations
+from learngate.projections.situations import Sighting
+from learngate.projections.stores import ViewStore
+
+
+class Projection:
+    """`take` each commit that follows `state`, and `flush` now and then."""
+
+    def __init__(self, pod: str, state: State, store: ViewStore, fetch: documents.Fetch) -> None:
+        self.pod = pod
+        self.state = state
+        self._flushed = state
+        self._store = store
+        self._fetch = fetch
+        self._named: set[str] = set()
+        self._evidence: list[Document] = []
+        self._sightings: defaultdict[str, list[Sighting]] = defaultdict(list)
+
+    def take(self, entry: Entry, after: State, effects: list[Effect]) -> None:
+        self.state = after
+        for event, effect in zip(entry.events, effects, strict=True):
+            if isinstance(event, OutcomeRecorded):
+                if isinstance(effect, Run) and event.reaction != "ignored":
+                    self._sight(effect.version, effect.situation, event.reaction)
+            elif isinstance(event, TextErased) and event.text:
+                self._named.add(after.owners.get((event.source or "", event.text)) or "")
+            elif not isinstance(event, RunServed):
+                self._named.add(getattr(event, "version", ""))
+                if isinstance(event, VersionProposed):
+                    self._sight(event.version, event.situation, None)
+        for decision in entry.commit.decisions:
+            self._named.add(getattr(decision, "version", ""))
+            if isinstance(decision, VersionRolledBack):
+                self._named.add(decision.to)
+        if document := documents.evidence_document(after, entry, effects):
+            self._evidence.append(document)
+
+    def flush(self, **position: object) -> None:
+        """Write what changed. The position goes last, so whoever sees it sees the rest."""
+        before, after, pod = self._flushed, self.state, self.pod
+        if before is after:
+            return
+        fetch = lru_cache(maxsize=8)(self._fetch)
+        changed = [kind for kind in sorted(after.slots) if _served(before, kind) != _served(after, kind)]
+        self._put(ACTIVE, (documents.active_document(pod, after, kind, fetch) for kind in changed))
+        self._put(VERSIONS, (documents.version_document(pod, after, id, fetch) for id in self._changed_versions()))
+        self._put(EVIDENCE, self._evidence)
+        if self._sightings:
+            stored = self._store.get(SITUATIONS, self._sightings.keys())
+            self._put(SITUATIONS, (situations.fold(id, stored.get(id), seen) for id, seen in self._sightings.items()))
+        if before.policy is not after.policy or before.keys is not after.keys:
+            self._put(POLICIES, [documents.policy_document(pod, after)])
+        self._put(PODS, [documents.pod_document(pod, after) | position])
+        self._flushed, self._named, self._evidence, self._sightings = after, set(), [], defaultdict(list)
+
+    def _sight(self, version: str, situation: str | None, reaction: str | None) -> None:
+        if situation:
+            state = self.state
+            kind = state.versions[version].kind
+            suppression = state.policy.kinds[kind].suppression
+            sighting = Sighting(state.seq, state.time, kind, situation, version, reaction, suppression)
+            self._sightings[situations.situation_id(self.pod, kind, situation)].append(sighting)
+
+    def _changed_versions(self) -> Iterator[str]:
+        before, after = self._flushed, self.state
+        actives = {slot.active or "" for state in (before, after) for slot in state.slots.values()}
+        for id in sorted(self._named | actives | set(after.candidates)):
+            if id in after.versions and (
+                before.versions.get(id) is not after.versions[id]
+                or before.experiments.get(id) is not after.experiments.get(id)
+                or (id in after.candidates and is_stirred(before, after, id))
+            ):
+                yield id
+
+    def _put(self, view: str, some: Iterable[Document | None]) -> None:
+        stamp = {"pod": self.pod, "seq": self.state.seq}
+        stamped = (document | stamp for document in some if document)
+        # A version may hold a quarter of a megabyte.
+        while batch := list(islice(stamped, 50 if view == VERSIONS else 5_000)):
+            self._store.put(view, batch)
+
+
+def _served(state: State, kind: str) -> object:
+    version, trial, watch = documents.serving(state, kind)
+    return version and (version.id, version.activations, version.erased, trial and trial.version, bool(watch))

@@ -1,0 +1,87 @@
+"""Reading the views. This module loads nothing of the gate, so that a client starts quickly."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from learngate.events.errors import InvalidInput, NotFound, some, suggest
+from learngate.events.store import log
+from learngate.events.store.schema import EVIDENCE, PODS, POLICIES, VERSIONS, Db, Document
+from learngate.events.texts import text_of, withheld_by
+
+
+def pods(db: Db) -> list[Document]:
+    return list(db[PODS].find(sort=[("_id", 1)]))
+
+
+def position(db: Db, pod: str) -> Document:
+    """How far the pod's views have come. Empty if it has none."""
+    return db[PODS].find_one({"_id": pod}) or {}
+
+
+def policy(db: Db, pod: str) -> Document:
+    if document := db[POLICIES].find_one({"_id": pod}):
+        return document
+    others = [str(each["_id"]) for each in db[PODS].find({}, {"_id": 1}, limit=1000)]
+    hint = f"{suggest(pod, others)} " if others else ""
+    raise NotFound(f'There is no pod "{pod}". {hint}`learngate init {pod}` makes one.', "unknown_pod")
+
+
+def version(db: Db, pod: str, prefix: str) -> Document:
+    """The one version whose id starts with `prefix`."""
+    found = []
+    if isinstance(prefix, str) and re.fullmatch("[0-9a-fA-F]{1,16}", prefix):
+        start = f"{pod}/{prefix.lower()}"
+        found = list(db[VERSIONS].find({"_id": {"$gte": start, "$lt": start + "g"}}, limit=6))
+    if len(found) > 1:
+        raise InvalidInput(f"{prefix} could be {some([each['id'] for each in found])}. Give more of it.", "ambiguous")
+    if not found:
+        policy(db, pod)
+        raise NotFound(f"Pod {pod} has no version {prefix}. `learngate history {pod}` lists them.", "unknown_version")
+    return found[0]
+
+
+def versions(db: Db, pod: str, ids: list[str]) -> list[Document]:
+    found = db[VERSIONS].find({"_id": {"$in": [f"{pod}/{id}" for id in ids]}}) if ids else ()
+    return sorted(found, key=lambda document: document["number"])
+
+
+def history(db: Db, pod: str, kind: str | None = None, *, contents: bool = True) -> list[Document]:
+    """Every version, the failures too, oldest first."""
+    query = {"pod": pod} | ({"kind": kind} if kind else {})
+    found = db[VERSIONS].find(query, None if contents else {"content": 0, "missing": 0})
+    return sorted(found, key=lambda document: document["number"])
+
+
+def candidates(db: Db, pod: str) -> list[Document]:
+    return list(db[VERSIONS].find({"pod": pod, "status": "candidate"}, sort=[("number", 1)]))
+
+
+def activation_at(db: Db, pod: str, kind: str, field: str, limit: int) -> tuple[str, Document] | None:
+    """The id of the version that was active when `field`, "seq" or "time", was `limit`, and what activated it."""
+    pipeline: list[Document] = [
+        {"$match": {"pod": pod, "status": {"$in": ["active", "retired", "rolled_back"]}, "kind": kind}},
+        {"$project": {"id": 1, "activations": 1}},
+        {"$unwind": "$activations"},
+        {"$match": {f"activations.{field}": {"$lte": limit}}},
+        {"$sort": {"activations.order": -1}},
+        {"$limit": 1},
+    ]
+    return next(((found["id"], found["activations"]) for found in db[VERSIONS].aggregate(pipeline)), None)
+
+
+def evidence(db: Db, pod: str, id: str, most: int = 200) -> Iterator[dict[str, Any]]:
+    """What keys said about a version, with their notes: its latest `most` commits' worth, oldest first."""
+    commits = list(db[EVIDENCE].find({"pod": pod, "versions": id}, sort=[("commit", -1)], limit=most))
+    texts = log.texts_of(db, pod, [commit["source"] for commit in commits])
+    for commit in reversed(commits):
+        origin = {name: commit[name] for name in ("commit", "time", "key", "role", "source")}
+        for item in json.loads(commit["items"]):
+            if item["version"] == id:
+                note = item["note"]
+                text, rule = (
+                    text_of(texts.get(commit["source"], {}), note),
+                    note and withheld_by(note, commit["withheld"]),
+                )
+                yield origin | item | {"note": text, "note_id": None if rule else note, "withheld": rule}

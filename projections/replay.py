@@ -1,0 +1,118 @@
+"""The state and the views from the log alone, and how the stored views differ from them."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from typing import NamedTuple
+
+from pymongo import DeleteOne, ReplaceOne
+
+from learngate.events.commit import Entry
+from learngate.events.store import log
+from learngate.events.store.schema import PODS, VIEWS, Db, Document
+from learngate.gate.chain import extend
+from learngate.gate.evolve import Effect
+from learngate.gate.state import State
+from learngate.projections.documents import Fetch
+from learngate.projections.projection import Projection
+from learngate.projections.stores import ScratchViews
+
+Progress = Callable[[int], None]
+
+FLUSH_EVERY = 500
+
+# What the projector notes on a document for its own use.
+_BOOKKEEPING = ("seq", "stamp", "halted")
+
+
+class Difference(NamedTuple):
+    view: str
+    stored: Document | None
+    replayed: Document | None
+
+
+def fetcher(db: Db, pod: str) -> Fetch:
+    return lambda source: log.texts_of(db, pod, [source]).get(source, {})
+
+
+def replay(db: Db, pod: str, state: State | None = None) -> Iterator[tuple[Entry, State, list[Effect]]]:
+    """Each commit that follows `state`, checked and folded. Raises BrokenLog."""
+    state = state or State()
+    for page in log.pages(db, pod, state.seq):
+        for document in page:
+            effects: list[Effect] = []
+            entry, state = extend(state, pod, document, effects)
+            yield entry, state, effects
+
+
+def differences(db: Db, pod: str, replayed: ScratchViews, at: int) -> Iterator[Difference]:
+    """Compare the stored views with a replay up to seq `at`, using the replay up.
+
+    A document that the projector has since moved on is passed over, unless it claims a seq that the log lacks.
+    """
+    head = at
+    for view in VIEWS:
+        for stored in db[view].find({"pod": pod}, batch_size=50):
+            expected, seq = replayed.pop(view, str(stored["_id"])), stored.get("seq")
+            if isinstance(seq, int) and seq > head:
+                head = (log.head(db, pod) or {"seq": 0})["seq"]
+            if isinstance(seq, int) and at < seq <= head:
+                continue
+            if not isinstance(seq, int) or seq > head or expected is None or _meaning(stored) != _meaning(expected):
+                yield Difference(view, stored, expected)
+        yield from (Difference(view, None, expected) for expected in replayed.rest(view))
+
+
+def rebuild(db: Db, pod: str, progress: Progress = lambda _: None) -> int:
+    """Make a pod's views equal to a replay, in place, so that readers never see them empty or older.
+
+    Returns how many documents were wrong or missing.
+    """
+    with closing(ScratchViews()) as scratch:
+        projection = Projection(pod, State(), scratch, fetcher(db, pod))
+        for entry, after, effects in replay(db, pod):
+            projection.take(entry, after, effects)
+            if after.seq % FLUSH_EVERY == 0:
+                projection.flush()
+                progress(after.seq)
+        projection.flush()
+        mended, position = 0, []
+        repairs = _Repairs(db)
+        for difference in differences(db, pod, scratch, projection.state.seq):
+            mended += 1
+            if difference.view == PODS:
+                position.append(difference)
+            else:
+                repairs.add(difference, projection.state.seq)
+        for difference in position:  # Last, so whoever sees the position sees the rest.
+            repairs.add(difference, projection.state.seq)
+        repairs.write()
+        return mended
+
+
+class _Repairs:
+    """Writes to one view at a time, each conditional on the document being as it was found."""
+
+    def __init__(self, db: Db) -> None:
+        self._db = db
+        self._view = ""
+        self._writes: list[ReplaceOne[Document] | DeleteOne] = []
+
+    def add(self, difference: Difference, at: int) -> None:
+        view, stored, replayed = difference
+        if view != self._view or len(self._writes) >= 100:
+            self.write()
+        self._view = view
+        found = stored or replayed or {}
+        seq = stored.get("seq") if stored else {"$not": {"$gt": at}}
+        same = {"_id": found["_id"], "pod": found["pod"], "seq": seq}
+        self._writes.append(ReplaceOne(same, replayed | {"seq": at}, upsert=True) if replayed else DeleteOne(same))
+
+    def write(self) -> None:
+        if self._writes:
+            with log.suppress_duplicates():
+                self._db[self._view].bulk_write(self._writes, ordered=False)
+        self._writes = []
+
+
+def _meaning(document: Document) -> Document:
+    return {field: value for field, value in document.items() if field not in _BOOKKEEPING}

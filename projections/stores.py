@@ -1,0 +1,67 @@
+"""Where view documents go: MongoDB, or a scratch file for a replay that is to be compared with it."""
+
+import sqlite3
+from collections.abc import Collection, Iterator
+from typing import Protocol
+
+import bson
+from pymongo import ReplaceOne
+
+from learngate.events.store.log import suppress_duplicates
+from learngate.events.store.schema import Db, Document
+
+
+class ViewStore(Protocol):
+    def get(self, view: str, ids: Collection[str]) -> dict[str, Document]: ...
+
+    def put(self, view: str, documents: list[Document]) -> None:
+        """Each document has `_id`, `pod`, and the `seq` that it reflects."""
+
+
+class MongoViews:
+    def __init__(self, db: Db) -> None:
+        self._db = db
+
+    def get(self, view: str, ids: Collection[str]) -> dict[str, Document]:
+        return {document["_id"]: document for document in self._db[view].find({"_id": {"$in": list(ids)}})}
+
+    def put(self, view: str, documents: list[Document]) -> None:
+        # Where a newer document stands, the upsert collides with it: a slow projector never takes a view back.
+        writes = [
+            ReplaceOne({"_id": each["_id"], "pod": each["pod"], "seq": {"$lt": each["seq"]}}, each, upsert=True)
+            for each in documents
+        ]
+        with suppress_duplicates():
+            self._db[view].bulk_write(writes, ordered=False)
+
+
+def scratch_database() -> sqlite3.Connection:
+    """A temporary file, deleted on close, so that memory does not grow with the log."""
+    connection = sqlite3.connect("")
+    connection.execute("PRAGMA journal_mode = OFF")
+    return connection
+
+
+class ScratchViews:
+    def __init__(self) -> None:
+        self._file = scratch_database()
+        self._file.execute("CREATE TABLE views (view, id, document, PRIMARY KEY (view, id))")
+
+    def get(self, view: str, ids: Collection[str]) -> dict[str, Document]:
+        query = "SELECT document FROM views WHERE view = ? AND id = ?"
+        return {id: bson.decode(row[0]) for id in ids for row in self._file.execute(query, (view, id))}
+
+    def put(self, view: str, documents: list[Document]) -> None:
+        rows = ((view, document["_id"], bson.encode(document)) for document in documents)
+        self._file.executemany("REPLACE INTO views VALUES (?, ?, ?)", rows)
+
+    def pop(self, view: str, id: str) -> Document | None:
+        document = self.get(view, [id]).get(id)
+        self._file.execute("DELETE FROM views WHERE view = ? AND id = ?", (view, id))
+        return document
+
+    def rest(self, view: str) -> Iterator[Document]:
+        return (bson.decode(row[0]) for row in self._file.execute("SELECT document FROM views WHERE view = ?", (view,)))
+
+    def close(self) -> None:
+        self._file.close()

@@ -1,1 +1,58 @@
-"""A promotion gate and tamper-evident ledger for AI agents that tune themselves."""
+"""A promotion gate and tamper-evident ledger for AI agents that tune themselves.
+
+The names in `__all__`, and the command line, are the public interface. Every sub-module is internal.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from learngate.events.errors import BrokenLog, Error, InvalidInput, NotFound, Refused, Unavailable
+
+if TYPE_CHECKING:
+    from learngate.client.client import Client, connect
+    from learngate.client.pods import audit_file, init
+    from learngate.client.session import Receipt
+    from learngate.client.version import Check, Version
+    from learngate.projections.report import Problem, Report
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "BrokenLog",
+    "Check",
+    "Client",
+    "Error",
+    "InvalidInput",
+    "NotFound",
+    "Problem",
+    "Receipt",
+    "Refused",
+    "Report",
+    "Unavailable",
+    "Version",
+    "audit_file",
+    "connect",
+    "init",
+]
+
+# Loaded on first use, so that importing learngate, or its gate, does not load the database driver.
+_MODULES = {
+    "client.client": ("Client", "connect"),
+    "client.pods": ("audit_file", "init"),
+    "client.session": ("Receipt",),
+    "client.version": ("Check", "Version"),
+    "projections.report": ("Problem", "Report"),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        for module, names in _MODULES.items():
+            if name in names:
+                value = globals()[name] = getattr(import_module(f"learngate.{module}"), name)
+                return value
+        raise AttributeError(f"module 'learngate' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

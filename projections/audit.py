@@ -4,17 +4,20 @@ import time
 from collections.abc import Iterable
 from contextlib import closing
 
+from pydantic import ValidationError
+
 from learngate.events.checkpoint import Checkpoint
 from learngate.events.commit import as_iso
 from learngate.events.errors import InvalidInput, NotFound
-from learngate.events.fields import parse_json
+from learngate.events.fields import first_problem, parse_json
 from learngate.events.store import log
 from learngate.events.store.schema import PODS, Db, Document
 from learngate.gate.state import State
-from learngate.projections.examiner import Examiner, Report
+from learngate.projections.examiner import Examiner
 from learngate.projections.export import closing_line, line_of
 from learngate.projections.projection import Projection
 from learngate.projections.replay import FLUSH_EVERY, Progress, differences, fetcher
+from learngate.projections.report import Report
 from learngate.projections.stores import ScratchViews
 
 
@@ -53,12 +56,18 @@ def audit(
     return examiner.finish()
 
 
-def audit_export(lines: Iterable[str], checkpoint: Checkpoint | None = None, root: str | None = None) -> Report:
+def audit_export(
+    lines: Iterable[str],
+    checkpoint: Checkpoint | None = None,
+    root: str | None = None,
+    progress: Progress = lambda _: None,
+) -> Report:
     """Examine an export. Every line must be exactly as `export` wrote it."""
     examiner, closed, reformatted = Examiner("", checkpoint, root), False, None
     for number, line in enumerate(lines, 1):
         examiner.place, state = f" (line {number})", examiner.state
         document = _parse(line)
+        progress(number)
         if closed:
             examiner.fault("a line follows the closing line")
             break
@@ -89,6 +98,14 @@ def audit_export(lines: Iterable[str], checkpoint: Checkpoint | None = None, roo
     if examiner.state.seq:
         _check_subject(checkpoint, examiner.report.pod)
     return examiner.finish()
+
+
+def as_checkpoint(fields: object) -> Checkpoint | None:
+    try:
+        return None if fields is None else Checkpoint.model_validate(fields)
+    except ValidationError as error:
+        message = f"That is not a checkpoint ({first_problem(error)}). Give what `learngate checkpoint` printed."
+        raise InvalidInput(message) from None
 
 
 def _compare_views(db: Db, examiner: Examiner, scratch: ScratchViews, shown: int) -> None:

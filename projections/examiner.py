@@ -1,6 +1,5 @@
 """Checking one pod's commits in order, with no database: chain, signatures, roles, texts, and every verdict."""
 
-from dataclasses import dataclass, field
 from itertools import zip_longest
 from sqlite3 import IntegrityError
 
@@ -16,39 +15,11 @@ from learngate.gate.chain import check_link, check_signer
 from learngate.gate.decide import Shelf, Verdict, decide, decide_on_time
 from learngate.gate.evolve import Effect, advance, erasures, evolve, signer_of
 from learngate.gate.state import Moment, State
+from learngate.projections.report import Report
 from learngate.projections.stores import scratch_database
 
-_MOST_PROBLEMS = 100
 # How long a worker may go on with a backlog, in milliseconds, before a deadline that it left unheeded is a fault.
 _GRACE = 3_600_000
-
-
-@dataclass(frozen=True)
-class Problem:
-    seq: int | None
-    message: str
-
-
-@dataclass
-class Report:
-    """`attested` counts what rests on the worker's word alone, because its text is rightly gone."""
-
-    pod: str = ""
-    commits: int = 0
-    head: str = ""
-    root: str = ""
-    problems: list[Problem] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    verdicts: int = 0
-    attested: dict[str, int] = field(default_factory=lambda: {"erased": 0, "withheld": 0, "refusals": 0})
-
-    @property
-    def ok(self) -> bool:
-        return not self.problems
-
-    def add(self, seq: int | None, message: str) -> None:
-        if len(self.problems) < _MOST_PROBLEMS:
-            self.problems.append(Problem(seq, message))
 
 
 class Examiner:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from datetime import datetime
 from typing import NamedTuple
 
 from pymongo import DeleteOne, ReplaceOne
@@ -42,6 +43,17 @@ def replay(db: Db, pod: str, state: State | None = None) -> Iterator[tuple[Entry
             effects: list[Effect] = []
             entry, state = extend(state, pod, document, effects)
             yield entry, state, effects
+
+
+def state_at(db: Db, pod: str, at: datetime | int | None, progress: Progress = lambda _: None) -> State:
+    """The state at a time, after a seq, or with None at the head."""
+    state = State()
+    for _, after, _ in replay(db, pod):
+        if at is not None and (after.seq > at if isinstance(at, int) else after.time > round(at.timestamp() * 1000)):
+            break
+        state = after
+        progress(state.seq)
+    return state
 
 
 def differences(db: Db, pod: str, replayed: ScratchViews, at: int) -> Iterator[Difference]:

@@ -6,6 +6,7 @@ from typing import Any
 from pymongo import IndexModel
 from pymongo.database import Database
 
+from learngate.events.errors import InvalidInput
 from learngate.events.fields import NAME
 
 Document = dict[str, Any]
@@ -93,6 +94,19 @@ def provision(db: Db) -> None:
     if not db.list_collection_names(filter={"name": RECEIPTS}):
         db.command("create", RECEIPTS, viewOn=LOG, pipeline=_RECEIPT)
     db[META].update_one({"_id": "ledger"}, {"$setOnInsert": {"id": secrets.token_hex(16)}}, upsert=True)
+
+
+def ensure_provisioned(db: Db) -> None:
+    """Set a new database up on first use. An existing one is left alone, so this needs no special rights then."""
+    hello = db.command("hello")
+    if "setName" not in hello and hello.get("msg") != "isdbgrid":
+        raise InvalidInput(
+            "This MongoDB is a standalone server, which has no change streams. Restart it with `--replSet rs0` and "
+            "run `rs.initiate()` once (one node is enough), or unset LEARNGATE_URI to use the local database.",
+            "standalone",
+        )
+    if db[META].find_one({"_id": "ledger"}) is None:
+        provision(db)
 
 
 def provision_inbox(db: Db) -> None:

@@ -19,13 +19,17 @@ class Home:
 
     @classmethod
     def find(cls, path: str | os.PathLike[str] | None = None, uri: str | None = None) -> Self:
-        """The home that the arguments name, or else LEARNGATE_HOME and LEARNGATE_URI."""
+        """The home that the arguments name, or else LEARNGATE_HOME and LEARNGATE_URI.
+
+        A named home ignores LEARNGATE_URI, so that a test or a demo can never reach a real ledger by accident.
+        """
+        remote = uri or (None if path else os.environ.get("LEARNGATE_URI"))
         folder = path or os.environ.get("LEARNGATE_HOME")
         if not folder:
             import platformdirs
 
             folder = platformdirs.user_data_dir("learngate")
-        return cls(Path(folder).expanduser().absolute(), uri or os.environ.get("LEARNGATE_URI") or None)
+        return cls(Path(folder).expanduser().absolute(), remote or None)
 
     @property
     def database_file(self) -> Path:
@@ -38,7 +42,9 @@ class Home:
             return self.remote
         try:
             local = json.loads(self.database_file.read_bytes())
-            return f"mongodb://{role}:{local['passwords'][role]}@127.0.0.1:{local['port']}/learngate?directConnection=true"
+            return (
+                f"mongodb://{role}:{local['passwords'][role]}@127.0.0.1:{local['port']}/learngate?directConnection=true"
+            )
         except FileNotFoundError:
             raise Unavailable(
                 f"There is no database in {self.path} yet. Run `learngate up --detach`, or set LEARNGATE_URI."

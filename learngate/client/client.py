@@ -1,0 +1,238 @@
+"""A key's client for one pod. Each write returns once it is in the log and in the views."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from learngate.client import drafting, evidence
+from learngate.client.drafting import draft
+from learngate.client.reader import Reader
+from learngate.client.session import Receipt, Session
+from learngate.client.version import Version
+from learngate.events.errors import InvalidInput, NotFound, Unavailable, suggest
+from learngate.events.policy import Policy
+from learngate.events.signing import sha256
+from learngate.events.store.connection import reaching
+from learngate.events.store.schema import ACTIVE
+from learngate.events.submitted import (
+    BaselineSeeded,
+    Event,
+    EvidenceRecorded,
+    KeySet,
+    PolicySet,
+    ReviewGiven,
+    Role,
+    RollbackRequested,
+    VersionProposed,
+)
+from learngate.local.home import Home
+from learngate.local.keys import check_name, load_key, make_key
+from learngate.projections import queries
+
+PolicySource = Mapping[str, Any] | str | os.PathLike[str] | Policy
+
+
+class Client(Reader):
+    """Get one from `connect`. It is safe to share between threads, and to use after a fork."""
+
+    def seed(self, kind: str, content: Any, *, summary: str = "Baseline", demo: bool = False) -> Version:
+        """As an operator, set a kind's first version."""
+        text = drafting.content_text(content, kind, drafting.format_of(self._session.rules().policy, kind))
+        id = drafting.new_version_id()
+        self._write(draft(BaselineSeeded, version=id, kind=kind, content=text, summary=summary, demo=demo))
+        return self.version(id)
+
+    def propose(
+        self,
+        kind: str,
+        content: Any,
+        *,
+        summary: str,
+        plan: str | None = None,
+        parent: str | None = None,
+        fixes: str | Sequence[str] = (),
+        external: bool = False,
+        situation: str | None = None,
+    ) -> Version:
+        """As an agent, propose a change. A rejection is a returned version, not an error.
+
+        `parent` defaults to the active version, and `plan` to the only one that fits.
+        """
+        event = self._proposal(drafting.new_version_id(), kind, content, summary, plan, parent, fixes)
+        self._write(draft(VersionProposed, **event, external=external, situation=situation))
+        return self.version(event["version"])
+
+    def record(
+        self, version: str, *, parent: evidence.Results = None, candidate: evidence.Results = None, repeat: int = 1
+    ) -> Version:
+        """As a verifier, record results: `{case: score}` or a result file, or a list of those for repeats.
+
+        A score may also be `{"score", "error", "skipped", "interruptions"}`. `repeat` numbers the first one given.
+        """
+        placed = evidence.place(parent, candidate, repeat)
+        id = self._resolve(version)
+        with reaching():
+            evidence.check_columns(placed, queries.version(self._session.db, self.pod, id), self._policy())
+        for envelope in [self._session.seal(events) for events in evidence.as_submissions(id, placed)]:
+            self._session.await_views(self._session.deliver(envelope).seq)
+        self._mirror.catch_up()
+        return self.version(id)
+
+    def note(self, version: str, text: str, *, form: Literal["opinion", "trace"] = "opinion") -> Version:
+        """Attach a model's opinion or an observation from a trace. It is kept and shown, and counts for nothing."""
+        id = self._resolve(version)
+        self._write(draft(EvidenceRecorded, version=id, form=form, note=text))
+        return self.version(id)
+
+    def approve(self, version: str, *, reason: str | None = None) -> Version:
+        """As a reviewer. Approval is sometimes necessary and never sufficient."""
+        return self._review(version, "approve", reason)
+
+    def veto(self, version: str, *, reason: str | None = None) -> Version:
+        """As a reviewer, reject a candidate."""
+        return self._review(version, "veto", reason)
+
+    def withdraw(self, version: str, *, reason: str | None = None) -> Version:
+        """As its proposer, give a candidate up. It is kept, as rejected."""
+        return self._review(version, "withdraw", reason)
+
+    def rollback(self, kind: str, *, reason: str, from_version: str | None = None) -> Version:
+        """As an operator or a reviewer, undo the active version. Returns the one now active.
+
+        With `from_version`, a retry does not go back twice.
+        """
+        undone = self.version(from_version or self._active_id(kind, required=True) or "")
+        if undone.kind != kind:
+            raise InvalidInput(f"Version {undone.id} is of {undone.kind}, not of {kind}.")
+        try:
+            self._write(draft(RollbackRequested, version=undone.id, reason=reason))
+        except Unavailable as error:
+            retry = f"It may still happen. To retry safely, add `--from {undone.id}` (in Python, from_version=)."
+            raise Unavailable(f"{error} {retry}", error.code) from None
+        return self.version(self._active_id(kind, required=True) or "")
+
+    def set_policy(self, policy: PolicySource) -> Receipt:
+        """As an operator, replace the policy with a file's, or with a mapping of the same shape."""
+        return self._write(PolicySet(policy=as_policy(policy)))
+
+    def add_key(self, name: str, role: Role, *, public: str | None = None, demo: bool = False) -> Receipt:
+        """As an operator, register a public key. With none given, a key is made in this machine's home."""
+        event = draft(KeySet, name=name, role=role, key=public or "0" * 64, demo=demo)
+        if public is None:
+            if role == "worker":
+                raise InvalidInput("A worker makes its own key and logs the public half as it starts. Give that.")
+            public = make_key(self._session.home, self.pod, name, role).signer.public
+        return self._write(event.model_copy(update={"key": public}))
+
+    def revoke_key(self, name: str) -> Receipt:
+        """As an operator. What the key signed before this commit still stands."""
+        keys = {key["name"]: key for key in self.keys()}
+        if name not in keys:
+            raise NotFound(f'Pod {self.pod} has no key "{name}". {suggest(name, keys)}', "unknown_key")
+        return self._write(draft(KeySet, **(keys[name] | {"revoked": True})))
+
+    def append(self, events: Iterable[Mapping[str, Any]], *, id: str | None = None) -> Receipt:
+        """Submit any events, as `learngate schema` describes them, to be taken or refused whole.
+
+        The same `id` with the same events is committed once, however often it is sent.
+        """
+        return self._append([(f"Event {n}: ", fields) for n, fields in enumerate(events, 1)], id)
+
+    def _append(self, events: Sequence[tuple[str, Mapping[str, Any]]], id: str | None) -> Receipt:
+        if not events:
+            raise InvalidInput("There are no events to append.")
+        policy, hashed = self._policy(), id and submission_id(id)
+        drafts = [
+            drafting.raw_event(fields, policy, place, hashed and self._derived_id(f"{hashed} {place}"))
+            for place, fields in events
+        ]
+        return self._write(*drafts, id=hashed)
+
+    def _derived_id(self, seed: str) -> str:
+        key = self._session.key
+        return sha256(f"{key.signer.public if key else ''} {seed}")[:16]
+
+    def _proposal(
+        self,
+        id: str,
+        kind: str,
+        content: Any,
+        summary: str,
+        plan: str | None,
+        parent: str | None,
+        fixes: str | Sequence[str],
+    ) -> dict[str, Any]:
+        policy, cases = self._policy(), [fixes] if isinstance(fixes, str) else list(fixes)
+        return {
+            "version": id,
+            "kind": kind,
+            "content": drafting.content_text(content, kind, drafting.format_of(policy, kind)),
+            "summary": summary,
+            "parent": self._parent(parent) if parent else self._active_id(kind),
+            "plan": plan or drafting.fitting_plan(policy, kind, cases),
+            "fixes": cases,
+        }
+
+    def _parent(self, prefix: str) -> str:
+        try:
+            return self._resolve(prefix)
+        except NotFound:
+            # A whole id that the pod does not have is the gate's to reject, so that it is on record.
+            if isinstance(prefix, str) and len(prefix) == 16 and set(prefix) <= set("0123456789abcdef"):
+                return prefix
+            raise
+
+    def _review(self, version: str, decision: str, reason: str | None) -> Version:
+        id = self._resolve(version)
+        self._write(draft(ReviewGiven, version=id, decision=decision, reason=reason))
+        return self.version(id)
+
+    def _write(self, *events: Event, id: str | None = None) -> Receipt:
+        receipt = self._session.submit(events, id)
+        self._mirror.catch_up()
+        return receipt
+
+    def _policy(self) -> Policy:
+        return self._session.rules().policy
+
+    @reaching()
+    def _resolve(self, prefix: str) -> str:
+        return str(queries.version(self._session.db, self.pod, prefix)["id"])
+
+    @reaching()
+    def _active_id(self, kind: str, *, required: bool = False) -> str | None:
+        found = self._session.db[ACTIVE].find_one({"_id": f"{self.pod}/{kind}"}, {"version.id": 1})
+        if found is None and required:
+            raise self._unseeded(kind)
+        return found["version"]["id"] if found else None
+
+
+def connect(
+    pod: str,
+    key: str | os.PathLike[str] | None = "agent",
+    *,
+    home: str | os.PathLike[str] | None = None,
+    uri: str | None = None,
+    timeout: float | None = None,
+) -> Client:
+    """A client that signs with `key`: a name in this home, or a key file's path. With None, it only reads.
+
+    `home` defaults to LEARNGATE_HOME, and then `uri` to LEARNGATE_URI. `timeout` bounds each write, in seconds.
+    """
+    found = Home.find(home, uri)
+    name = str(Path(key).absolute()) if isinstance(key, os.PathLike) else key
+    return Client(Session(found, check_name(pod, "pod"), None if name is None else load_key(found, pod, name), timeout))
+
+
+def as_policy(source: PolicySource) -> Policy:
+    from learngate.files.policy import parse_policy, read_policy
+
+    if isinstance(source, Policy):
+        return source
+    return parse_policy(source, Path.cwd()) if isinstance(source, Mapping) else read_policy(Path(source))
+
+
+def submission_id(chosen: str) -> str:
+    # Hashed, because even a refusal records the id, and a caller's may hold anything.
+    return sha256(chosen.encode(errors="replace"))[:32]

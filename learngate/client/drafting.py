@@ -1,0 +1,104 @@
+"""Turning a caller's arguments into events, with errors that a caller can act on."""
+
+import json
+import secrets
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from learngate.events.errors import InvalidInput, NotFound, some, suggest
+from learngate.events.fields import first_problem, parse_object
+from learngate.events.policy import Format, Policy
+from learngate.events.submission import check_content_size
+from learngate.events.submitted import Event, Submitted
+
+E = TypeVar("E", bound=Event)
+
+
+def draft(event: type[E], **fields: Any) -> E:
+    try:
+        return event(**fields)
+    except ValidationError as error:
+        raise invalid(error) from None
+
+
+def invalid(error: ValidationError, place: str = "") -> InvalidInput:
+    over = error.errors(include_input=False)[0]["type"].endswith("too_long")
+    problem = first_problem(error) + (", which is the limit" if over else "")
+    return InvalidInput(f"{place}{problem}.", "limit" if over else None)
+
+
+def new_version_id() -> str:
+    return secrets.token_hex(8)
+
+
+def format_of(policy: Policy, kind: str) -> Format:
+    if kind not in policy.kinds:
+        hint = f"{suggest(str(kind), policy.kinds)} An operator can declare more in the policy."
+        raise NotFound(f'"{kind}" is not a kind of this pod. {hint}', "unknown_kind")
+    return policy.kinds[kind].format
+
+
+def content_text(content: Any, kind: str, format: Format) -> str:
+    if isinstance(content, str) != (format == "text"):
+        wanted = "a string" if format == "text" else "a JSON object (a dict)"
+        raise InvalidInput(f"The content of {kind} must be {wanted}, not {type(content).__name__}.", "bad_content")
+    try:
+        text = content if format == "text" else _as_json(content)
+        check_content_size(text)
+    except RecursionError:
+        raise InvalidInput("The content nests deeper than the limit of 32 levels. Flatten it.", "limit") from None
+    except UnicodeEncodeError:
+        raise InvalidInput("The content has a lone surrogate, which is not Unicode text.", "bad_content") from None
+    except (TypeError, ValueError) as error:
+        raise InvalidInput(f"The content of {kind} is not JSON: {error}.", "bad_content") from None
+    if format == "json":
+        parse_object(text)
+    return str(text)
+
+
+def fitting_plan(policy: Policy, kind: str, fixes: Sequence[str]) -> str | None:
+    """The only plan that fits. With none, the gate rejects the proposal, and that is kept."""
+    fitting = [name for name, p in policy.plans.items() if p.covers(kind) and (p.design == "fix") == bool(fixes)]
+    if len(fitting) > 1:
+        raise InvalidInput(f"Several plans cover {kind}: {some(fitting, 20)}. Name one as the plan.", "ambiguous")
+    return fitting[0] if fitting else None
+
+
+def raw_event(fields: Mapping[str, Any], policy: Policy, place: str, version: str | None = None) -> Event:
+    """An event as `learngate schema` describes it: texts in plain, JSON content as an object, a new id optional."""
+    if not isinstance(fields, Mapping):
+        raise InvalidInput(f"{place}an event is an object with a type. See `learngate schema`.")
+    fields = dict(fields)
+    try:
+        if fields.get("type") in ("BaselineSeeded", "VersionProposed"):
+            fields.setdefault("version", version or new_version_id())
+            if "content" in fields and isinstance(kind := fields.get("kind"), str):
+                fields["content"] = content_text(fields["content"], kind, format_of(policy, kind))
+        return _events().validate_python(fields)
+    except ValidationError as error:
+        raise invalid(error, place) from None
+    except InvalidInput as error:
+        raise type(error)(place + error.message, error.code) from None
+
+
+def event_schema() -> dict[str, Any]:
+    schema = _events().json_schema()
+    for name, definition in schema["$defs"].items():
+        if "type" in definition["properties"]:
+            definition["required"].insert(0, "type")
+        if name in ("BaselineSeeded", "VersionProposed"):
+            definition["required"].remove("version")
+            definition["properties"]["content"]["type"] = ["string", "object"]
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "A submitted event", **schema}
+
+
+@cache
+def _events() -> TypeAdapter[Submitted]:
+    return TypeAdapter(Submitted)
+
+
+def _as_json(content: Any) -> str:
+    return json.dumps(content, ensure_ascii=False, allow_nan=False, separators=(",", ":"))

@@ -1,0 +1,69 @@
+"""The whole story of one version, for whoever shows it to a person."""
+
+import difflib
+import json
+from typing import Any
+
+from learngate.client.reader import Reader
+from learngate.client.version import Version, with_iso_times
+from learngate.events.errors import NotFound, Refused
+from learngate.events.store.connection import reaching
+from learngate.gate.textdiff import Piece, normalise, word_diff
+from learngate.projections import queries
+
+_MOST_EDITS = 400
+_MOST_LINES = 1_000
+
+
+def explain(client: Reader, version: Version) -> dict[str, Any]:
+    """The version's own fields, with `diff`, `trail` (what keys said about it) and `waits_for`."""
+    story = version.to_dict()
+    try:
+        parent = client.version(version.parent) if version.parent else None
+    except NotFound:
+        parent = None
+    known = parent is not None and parent.content is not None and version.content is not None
+    pieces = diff(as_text(parent.content), as_text(version.content)) if parent and known else []
+    try:
+        with reaching():
+            trail = list(queries.evidence(client._session.db, client.pod, version.id))
+    except Refused:  # Per-case results are an agent's exam, and not for it to read.
+        trail = []
+    waits = [check.detail for check in version.checks if check.state == "pending" and check.rule in _WAITED_FOR]
+    return story | {
+        "diff": [piece._asdict() for piece in pieces],
+        "trail": with_iso_times(trail),
+        "waits_for": waits if version.status == "candidate" else [],
+    }
+
+
+_WAITED_FOR = ("evidence", "approval", "unfrozen")
+
+
+def as_text(content: Any) -> str:
+    return normalise(content) if isinstance(content, str) else json.dumps(content, indent=2, ensure_ascii=False)
+
+
+def diff(old: str, new: str) -> list[Piece]:
+    """By words, or where the change is too wide for that, by lines."""
+    if (pieces := word_diff(old, new, _MOST_EDITS)) is not None:
+        return pieces
+    before, after = old.splitlines(keepends=True), new.splitlines(keepends=True)
+    if max(len(before), len(after)) > _MOST_LINES:
+        return [Piece("removed", old + "\n"), Piece("added", new)]
+    pieces = []
+    for tag, i, j, k, m in difflib.SequenceMatcher(None, before, after).get_opcodes():
+        if tag == "equal":
+            pieces.append(Piece("same", "".join(before[i:j])))
+        else:
+            pieces += [Piece("removed", "".join(before[i:j])), Piece("added", "".join(after[k:m]))]
+    return [piece for piece in pieces if piece.text]
+
+
+def abridge(text: str, *, first: bool, last: bool, lines: int = 2, characters: int = 200) -> str:
+    """An unchanged stretch of a diff, cut down to what stands next to a change."""
+    head = "" if first else "".join(text[:characters].splitlines(keepends=True)[: lines + 1])
+    tail = "" if last else "".join(text[-characters:].splitlines(keepends=True)[-lines - 1 :])
+    if len(head) + len(tail) + 20 >= len(text):
+        return text
+    return head + "…" + ("\n" if tail and (not head or head.endswith("\n")) else "") + tail

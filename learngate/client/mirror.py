@@ -1,0 +1,102 @@
+"""A pod's active versions in memory, kept fresh by a change stream."""
+
+import re
+import threading
+import time
+from contextlib import suppress
+
+from pymongo.errors import PyMongoError
+
+from learngate.client.session import Session
+from learngate.events.errors import Error
+from learngate.events.store.connection import reaching
+from learngate.events.store.follow import Bell, backoff
+from learngate.events.store.schema import ACTIVE, Document
+
+
+class Mirror:
+    """Only the first `get` of a kind waits for the database."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._documents: dict[str, Document] = {}
+        self.forget_threads()
+
+    def forget_threads(self) -> None:
+        """After a fork the child keeps what it knew, and follows the stream anew."""
+        self._lock = threading.Lock()
+        self._closed = threading.Event()
+        self._bell: Bell | None = None
+        self._following = False
+        self._current = False
+        self._first_read_until = 0.0
+        self.trouble: Error | None = None
+
+    def get(self, kind: str) -> tuple[Document | None, bool]:
+        """What is known of a kind, and whether it may be out of date."""
+        if not self._following:
+            self._start()
+        document, bell = self._documents.get(kind), self._bell
+        now = time.monotonic()
+        fresh = self._current and (now < self._first_read_until or (bell is not None and now < bell.trusted_until))
+        return document, not fresh or (document is not None and "halted" in document)
+
+    @reaching()
+    def refresh(self) -> None:
+        """Read what has changed. A document older than ours means that the database lost history: ours stays."""
+        session = self._session
+        active = session.db[ACTIVE]
+        for mark in list(active.find({"pod": session.pod}, {"kind": 1, "seq": 1, "halted": 1})):
+            held = self._documents.get(mark["kind"])
+            if held and (held["seq"], held.get("halted")) == (mark["seq"], mark.get("halted")):
+                continue
+            if found := active.find_one({"_id": mark["_id"]}):
+                self._hold(found, held)
+        self._current, self.trouble = True, None
+
+    def catch_up(self) -> None:
+        """So that a client reads its own write."""
+        if self._following:
+            self.refresh()
+
+    def close(self) -> None:
+        self._closed.set()
+        if self._bell:
+            self._bell.close()
+
+    def _hold(self, found: Document, before_reading: Document | None) -> None:
+        with self._lock:
+            held = self._documents.get(found["kind"])
+            if held is None or found["seq"] >= held["seq"]:
+                self._documents[found["kind"]] = found
+            elif held is before_reading:
+                self._documents[found["kind"]] = held | {"halted": "The database went back to an older state."}
+
+    def _start(self) -> None:
+        try:
+            self.refresh()
+            self._first_read_until = time.monotonic() + 2  # The stream's first scan closes this gap.
+        except Error as error:
+            self.trouble = error
+        with self._lock:
+            if not self._following:
+                self._following = True
+                threading.Thread(target=self._run, name="learngate-mirror", daemon=True).start()
+
+    def _run(self) -> None:
+        with suppress(PyMongoError, Error):  # Only the last error before closing gets this far.
+            backoff(self._closed, self._failed, Error)(self._follow)
+
+    def _failed(self, error: BaseException) -> None:
+        self._current = False
+        if isinstance(error, Error):
+            self.trouble = error
+
+    def _follow(self) -> None:
+        if self._bell is None:
+            mine = {"documentKey._id": {"$regex": f"^{re.escape(self._session.pod)}/"}}
+            self._bell = Bell(self._session.db[ACTIVE], mine)
+        while not self._closed.is_set():
+            self.refresh()
+            self._bell.wait()
+        self._bell.close()

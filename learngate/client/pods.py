@@ -1,0 +1,66 @@
+"""What needs no pod yet: making one, and auditing an export."""
+
+import os
+import tomllib
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from learngate.client.client import PolicySource, as_policy
+from learngate.client.session import Receipt, Session
+from learngate.events.errors import Refused, Unavailable
+from learngate.events.store import log
+from learngate.events.store.connection import reaching
+from learngate.events.store.schema import META
+from learngate.events.submission import seal
+from learngate.events.submitted import KeySet, PolicySet, Role
+from learngate.local.home import Home
+from learngate.local.keys import Key, check_name, make_key
+from learngate.projections import queries
+from learngate.projections.report import Report
+
+ROLES: tuple[Role, ...] = ("operator", "agent", "verifier", "app", "reviewer")
+
+
+def init(
+    pod: str,
+    policy: PolicySource | None = None,
+    *,
+    demo: bool = False,
+    home: str | os.PathLike[str] | None = None,
+    uri: str | None = None,
+    timeout: float | None = None,
+) -> Receipt:
+    """Make a pod, and in this home one key for each role, named after it. With `demo`, they are marked as a demo's."""
+    from learngate.files.policy import STARTER
+
+    rules, found = as_policy(tomllib.loads(STARTER) if policy is None else policy), Home.find(home, uri)
+    # It connects as an operator before there is an operator's key, so that a failure leaves no keys behind.
+    with closing(Session(found, check_name(pod, "pod"), None, timeout, role="operator")) as session, reaching():
+        if queries.position(session.db, pod):
+            raise Refused(f"Pod {pod} exists. Use `learngate policy set` to change it, or another name.", "pod_exists")
+        ledger, worker = find_worker(session)
+        keys: list[Key] = [make_key(found, pod, role, role) for role in ROLES]
+        events = [KeySet(name=key.name, role=key.role, key=key.signer.public, demo=demo) for key in keys]
+        founding = [*events, KeySet(name="worker", role="worker", key=worker), PolicySet(policy=rules)]
+        receipt = session.deliver(seal(keys[0].signer, ledger, pod, founding))
+        session.await_views(receipt.seq)
+        return receipt
+
+
+def find_worker(session: Session) -> tuple[str, str]:
+    """The ledger's id, and the public key that its worker announced."""
+    ledger, worker = log.ledger_id(session.db), session.db[META].find_one({"_id": "worker"})
+    if ledger is None or worker is None:
+        raise Unavailable("No worker has run on this database yet. Start one with `learngate up --detach`.")
+    return ledger, worker["key"]
+
+
+def audit_file(
+    path: str | os.PathLike[str], *, checkpoint: dict[str, Any] | None = None, root: str | None = None
+) -> Report:
+    """Audit an export. It needs no database and no key."""
+    from learngate.files.text import read_lines
+    from learngate.projections.audit import as_checkpoint, audit_export
+
+    return audit_export(read_lines(Path(path)), as_checkpoint(checkpoint), root)

@@ -1,0 +1,127 @@
+"""A version, as a program sees it."""
+
+import json
+from typing import Any, NamedTuple
+
+from learngate.events.commit import as_iso
+
+_UNPARSED: Any = object()
+_INTERNAL = ("_id", "seq", "number", "fingerprint", "format")
+
+
+class Check(NamedTuple):
+    """One rule applied to a version. `state` is "pass", "fail" or "pending"."""
+
+    rule: str
+    state: str
+    detail: str
+
+
+class Version:
+    """One version of one kind, as it stood when it was read.
+
+    `stale` is true when it comes from memory, or from a default, because the database could not vouch for it.
+    """
+
+    __slots__ = ("_content", "_document", "stale")
+
+    def __init__(self, document: dict[str, Any], stale: bool = False) -> None:
+        self._document = document
+        self._content = _UNPARSED
+        self.stale = stale
+
+    @property
+    def id(self) -> str:
+        """Empty for a default."""
+        return str(self._document["id"])
+
+    @property
+    def pod(self) -> str:
+        return str(self._document["pod"])
+
+    @property
+    def kind(self) -> str:
+        return str(self._document["kind"])
+
+    @property
+    def parent(self) -> str | None:
+        return self._optional("parent")
+
+    @property
+    def content(self) -> Any:
+        """A string, or for a JSON kind an object of your own to change. None if it was withheld or erased."""
+        if self._content is _UNPARSED:
+            self._content = parse_content(self._document.get("content"), self._document["format"])
+        return self._content
+
+    @property
+    def summary(self) -> str | None:
+        return self._optional("summary")
+
+    @property
+    def author(self) -> str:
+        """The name of the key that signed it."""
+        return str(self._document["author"])
+
+    @property
+    def status(self) -> str:
+        """One of candidate, active, retired, rejected and rolled_back."""
+        return str(self._document["status"])
+
+    @property
+    def reasons(self) -> list[str]:
+        """Why it was rejected, as codes."""
+        return list(self._document["reasons"])
+
+    @property
+    def provenance(self) -> str:
+        """One of seeded, demo-backed, unproven, tested and learned-live."""
+        return str(self._document["provenance"])
+
+    @property
+    def checks(self) -> list[Check]:
+        return [Check(**check) for check in self._document["checks"]]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything that is known of it, as `--json` prints it."""
+        shown = {name: value for name, value in self._document.items() if name not in _INTERNAL}
+        content = parse_content(shown.pop("content", None), self._document["format"])
+        return {**with_iso_times(shown), "content": content, "stale": self.stale}
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Version) and (self.pod, self.id, self.status) == (other.pod, other.id, other.status)
+
+    def __hash__(self) -> int:
+        return hash((self.pod, self.id))
+
+    def __repr__(self) -> str:
+        details = [self.kind, self.id or "default", self.status, *self.reasons, self.provenance]
+        return f"<Version {' '.join(details)}{' stale' if self.stale else ''}>"
+
+    def _optional(self, name: str) -> str | None:
+        value: str | None = self._document[name]
+        return value
+
+
+def default_version(pod: str, kind: str, content: Any) -> Version:
+    """What stands in when there has never been an answer from the database."""
+    text = isinstance(content, str)
+    document = {"id": "", "pod": pod, "kind": kind, "parent": None, "summary": None, "author": "", "status": "active"}
+    body = {"format": "text" if text else "json", "content": content if text else json.dumps(content)}
+    return Version({**document, **body, "reasons": [], "checks": [], "provenance": "unproven"}, stale=True)
+
+
+def parse_content(text: str | None, format: str) -> Any:
+    return text if text is None or format == "text" else json.loads(text)
+
+
+def with_iso_times(value: Any) -> Any:
+    """Views keep times in milliseconds; people and other programs get ISO 8601."""
+    if isinstance(value, list):
+        return [with_iso_times(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        name: as_iso(item) if name in ("time", "deadline") and isinstance(item, int) else with_iso_times(item)
+        for name, item in value.items()
+    }

@@ -1,0 +1,83 @@
+"""Private keys, one file each, made where they are used. Only the public half is ever sent."""
+
+import json
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple, get_args
+
+from learngate.events.errors import InvalidInput, NotFound, suggest
+from learngate.events.fields import NAME
+from learngate.events.signing import Signer
+from learngate.events.submitted import Role
+from learngate.local.home import Home, write_private
+
+
+class Key(NamedTuple):
+    name: str
+    role: Role
+    signer: Signer
+
+
+def check_name(name: str, what: str) -> str:
+    if not isinstance(name, str) or not re.fullmatch(NAME, name):
+        raise InvalidInput(
+            f"{name!r} cannot name a {what}. Use 1 to 63 letters, digits, dots, dashes or underscores, "
+            "starting with a letter or digit."
+        )
+    return name
+
+
+def key_file(home: Home, pod: str, name: str) -> Path:
+    return home.path / "keys" / check_name(pod, "pod") / f"{check_name(name, 'key')}.key"
+
+
+def load_key(home: Home, pod: str, name: str) -> Key:
+    """A key of this home by its name, or any key by the path of its file."""
+    if "/" in name:
+        return _read(Path(name).expanduser())
+    path = key_file(home, pod, name)
+    if path.exists():
+        return _read(path)
+    if others := [file.stem for file in path.parent.glob("*.key")]:
+        raise NotFound(f'This machine has no key "{name}" for pod {pod}. {suggest(name, others)}', "unknown_key")
+    pods = [folder.name for folder in path.parent.parent.glob("*")]
+    raise NotFound(
+        f'{home.path} has no keys for a pod "{pod}". {suggest(pod, pods) + " " if pods else ""}'
+        f"`learngate init {pod}` makes a pod, and `learngate keys new` a key for one that exists.",
+        "unknown_pod",
+    )
+
+
+def make_key(home: Home, pod: str, name: str, role: Role) -> Key:
+    """A new key, or the one of that name that an earlier try left."""
+    key = _read_or_make(key_file(home, pod, name), name, role)
+    if key.role != role:
+        raise InvalidInput(f"This machine already has a key {name} for pod {pod}, as {key.role}. Choose another name.")
+    return key
+
+
+def worker_key(home: Home, path: Path | None = None) -> Key:
+    return _read_or_make(path or home.path / "worker.key", "worker", "worker")
+
+
+def _read_or_make(path: Path, name: str, role: Role) -> Key:
+    if not path.exists():
+        signer = Signer.generate()
+        text = json.dumps({"name": name, "role": role, "public": signer.public, "seed": signer.seed.hex()})
+        with suppress(FileExistsError):  # Another process made it first.
+            write_private(path, text + "\n", replace=False)
+    return _read(path)
+
+
+def _read(path: Path) -> Key:
+    try:
+        fields = json.loads(path.read_bytes())
+        seed = bytes.fromhex(fields["seed"])
+        if len(seed) == 32 and fields["role"] in get_args(Role):
+            return Key(str(fields["name"]), fields["role"], Signer(seed))
+    except OSError as error:
+        raise InvalidInput(f"The key file {path} cannot be read ({error.strerror}).", "bad_key") from None
+    except (ValueError, KeyError, TypeError):
+        pass
+    raise InvalidInput(f"{path} is not a learngate key. Restore it, or revoke that key and add another.", "bad_key")

@@ -1,0 +1,3 @@
+from learngate.cli import main
+
+main()

@@ -1,0 +1,57 @@
+"""The command line. Commands import what they need when they run, so that `--help` is quick."""
+
+import io
+import os
+import sys
+
+import typer
+
+from learngate.cli import auditing, daemons, pods, reading, writing
+from learngate.cli.app import app
+from learngate.cli.output import fail
+from learngate.events.errors import Error, InvalidInput
+
+__all__ = ["auditing", "daemons", "main", "pods", "reading", "writing"]
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        status = _run(arguments or ["--help"])
+        sys.stdout.flush()
+    except BrokenPipeError:  # The reader, such as `head`, has what it wanted.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 0
+    sys.exit(status)
+
+
+def _run(arguments: list[str]) -> int:
+    as_json = "--json" in arguments
+    try:
+        return app(arguments, prog_name="learngate", standalone_mode=False) or 0
+    except Error as error:
+        return fail(error, as_json)
+    except (typer.Abort, KeyboardInterrupt):
+        return 130
+    except typer.TyperException as error:
+        context = getattr(error, "ctx", None)
+        message = getattr(error, "format_message", error.__str__)()
+        return fail(
+            InvalidInput(f"{message} See `{context.command_path if context else 'learngate'} --help`.", "usage"),
+            as_json,
+        )
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        return fail(InvalidInput(f"{error.filename or 'A file'} cannot be used: {error.strerror}.", "io"), as_json)
+    except Exception as error:
+        from pymongo.errors import PyMongoError
+
+        from learngate.events.store.connection import translate
+
+        if not isinstance(error, PyMongoError):
+            raise
+        return fail(translate(error), as_json)

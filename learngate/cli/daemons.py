@@ -1,0 +1,174 @@
+"""Commands that start, stop and look at the processes."""
+
+import os
+import re
+import signal
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from learngate.cli.app import Json, command
+from learngate.cli.output import answer, say, warn
+from learngate.events.errors import Error, InvalidInput
+
+if TYPE_CHECKING:
+    from learngate.events.store.daemon import Daemon, Partition
+    from learngate.events.store.schema import Db
+    from learngate.local.home import Home
+
+Share = Annotated[str, typer.Option("--partition", metavar="I/N", help="Take share I of N of the pods, from 1.")]
+
+
+@command("demo")
+def demo(as_json: Json = False) -> None:
+    """The whole story in under a minute, in a throwaway home."""
+    from learngate.demo import run
+
+    outcome = run(warn if as_json else say)
+    if as_json:
+        answer(as_json, outcome, "")
+
+
+@command("up --detach")
+def up(
+    detach: Annotated[bool, typer.Option("--detach", "-d", help="Return once all is up.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Run the database, the worker and the projector, and restart any that dies.
+
+    With LEARNGATE_URI set, that MongoDB is used and none is started.
+    """
+    from learngate.local import supervisor
+    from learngate.local.home import Home
+
+    home = Home.find()
+    if home.remote:
+        _open(home, "worker").client.close()
+
+    def ready() -> None:
+        following = "`learngate down` stops it." if detach else "Ctrl-C stops it."
+        found = _status(home)
+        answer(as_json, found, f"{_describe(found)}\nlearngate is up. {following}")
+        print(end="", flush=True)
+
+    if detach:
+        supervisor.detach(home, say=warn)
+        ready()
+    else:
+        supervisor.run(home, ready, say=warn)
+
+
+@command("down")
+def down(as_json: Json = False) -> None:
+    """Stop what `up` started. The data stays."""
+    from learngate.local import supervisor
+    from learngate.local.home import Home
+
+    stopped = supervisor.down(Home.find())
+    answer(as_json, {"stopped": stopped}, "Stopped." if stopped else "Nothing was running.")
+
+
+@command("status --json")
+def status(as_json: Json = False) -> None:
+    """What runs, and how far behind it is. Exits with 3 if the database is unreachable."""
+    from learngate.local.home import Home
+
+    found = _status(Home.find())
+    answer(as_json, found, _describe(found))
+    if "error" in found:
+        raise typer.Exit(3)
+
+
+@command("worker --partition 1/2")
+def worker(
+    partition: Share = "1/1",
+    key_file: Annotated[Path | None, typer.Option("--key", metavar="FILE", help="Made if it is missing.")] = None,
+    _: Json = False,
+) -> None:
+    """Run one worker in the foreground. A second one with the same key is a hot standby."""
+    from learngate.local.home import Home
+    from learngate.local.keys import worker_key
+    from learngate.worker.daemon import Worker
+
+    home, share = Home.find(), _partition(partition)
+    signer = worker_key(home, key_file).signer
+    daemon = Worker(_open(home, "worker"), signer, share)
+    daemon.log.info("signing", key=signer.public)
+    _run(daemon)
+
+
+@command("projector")
+def projector(partition: Share = "1/1", _: Json = False) -> None:
+    """Run one projector in the foreground."""
+    from learngate.local.home import Home
+    from learngate.projections.daemon import Projector
+
+    share = _partition(partition)
+    _run(Projector(_open(Home.find(), "projector"), share))
+
+
+def _partition(text: str) -> "Partition":
+    from learngate.events.store.daemon import Partition
+
+    match = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise InvalidInput(f'--partition "{text}" is not I/N with I from 1 to N, such as 1/2 or 2/2.', "usage")
+    return Partition(int(match[1]), int(match[2]))
+
+
+def _open(home: "Home", role: str) -> "Db":
+    from learngate.events.store.connection import open_database, reaching
+    from learngate.events.store.schema import ensure_provisioned
+
+    db = open_database(home.uri(role))
+    with reaching():
+        ensure_provisioned(db)
+    return db
+
+
+def _run(daemon: "Daemon") -> None:
+    def ready() -> None:
+        if path := os.environ.get("LEARNGATE_READY_FILE"):
+            Path(path).touch()
+
+    for stop in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(stop, lambda *_: daemon.stop())
+    daemon.run(ready)
+
+
+def _status(home: "Home") -> dict[str, Any]:
+    from learngate.events.store import log
+    from learngate.events.store.connection import open_database, reaching, without_credentials
+    from learngate.events.store.schema import INBOX
+    from learngate.local import supervisor
+    from learngate.projections import queries
+
+    processes = {name: {"pid": pid} for name, pid in supervisor.processes(home).items() if name != "supervisor"}
+    found: dict[str, Any] = {"home": str(home.path), "processes": processes, "url": None, "backlog": None, "lag": None}
+    try:
+        db = open_database(uri := home.uri("auditor"))
+        with db.client, reaching():
+            shown, heads = {each["_id"]: each for each in queries.pods(db)}, log.heads(db)
+            found["backlog"] = db[INBOX].count_documents({})
+    except Error as error:
+        return found | {"error": {"code": error.code, "message": error.message}}
+    pods = {
+        pod: {"seq": heads.get(pod, 0), "halted": shown.get(pod, {}).get("halted")} for pod in sorted(heads | shown)
+    }
+    lag = sum(max(0, seq - shown.get(pod, {}).get("seq", 0)) for pod, seq in heads.items())
+    return found | {"database": without_credentials(uri), "lag": lag, "pods": pods}
+
+
+def _describe(found: dict[str, Any]) -> str:
+    rows = [("home", found["home"]), *((name, f"pid {each['pid']}") for name, each in found["processes"].items())]
+    if "error" in found:
+        rows.append(("trouble", found["error"]["message"]))
+    else:
+        rows += [("mongodb", found["database"]), *([("url", found["url"])] if found["url"] else [])]
+        rows += [("backlog", f"{found['backlog']} submissions"), ("lag", f"{found['lag']} commits")]
+        for pod, each in found["pods"].items():
+            rows.append(
+                ("pod", f"{pod}, at seq {each['seq']}" + (f"; HALTED. {each['halted']}" if each["halted"] else ""))
+            )
+    return "\n".join(f"{name:<10} {value}" for name, value in rows)

@@ -1,0 +1,141 @@
+"""Commands for an operator: making a pod, its policy and its keys."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+import learngate
+from learngate.cli.app import As, Json, Pod, ReadAs, Timeout, command, connect, group
+from learngate.cli.output import answer
+from learngate.cli.writing import Metric, Select
+from learngate.events.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+policy_commands = group("policy", "Show or replace a pod's policy.", "policy show support")
+key_commands = group("keys", "Add, list and revoke a pod's keys.", "keys list support")
+
+KeyName = Annotated[str, typer.Argument(metavar="NAME", help="The key's name, which is never reused.")]
+KeyRole = Annotated[
+    Literal["agent", "verifier", "app", "reviewer", "operator", "worker"], typer.Option(help="What the key may do.")
+]
+
+
+@command("init support --cases cases.csv")
+def init(
+    pod: Pod,
+    policy: Annotated[Path | None, typer.Option(metavar="FILE", help="A policy file.")] = None,
+    cases: Annotated[Path | None, typer.Option(metavar="FILE", help="Ids, or any result file: one suite.")] = None,
+    metric: Metric = None,
+    select: Select = None,
+    timeout: Timeout = None,
+    as_json: Json = False,
+) -> None:
+    """Make a pod, and the keys operator, agent, verifier, app and reviewer.
+
+    With neither option, it writes a commented starter policy to POD.policy.toml and uses that.
+    """
+    from learngate.files.policy import STARTER, read_policy, suite_policy
+    from learngate.files.results import read_cases
+    from learngate.local.home import Home
+    from learngate.local.keys import check_name, key_file
+
+    if policy and cases:
+        raise InvalidInput("Give --policy or --cases, not both. A policy can name its cases' file.", "usage")
+    starter = None if policy or cases else Path(f"{check_name(pod, 'pod')}.policy.toml")
+    if starter and starter.exists():
+        policy = starter
+    rules = suite_policy(read_cases(cases, metric, select)) if cases else read_policy(policy) if policy else None
+    receipt = learngate.init(pod, rules, timeout=timeout)
+    keys, lines = key_file(Home.find(), pod, "operator").parent, []
+    if starter:
+        if not starter.exists():
+            starter.write_text(STARTER, encoding="utf-8")
+        lines.append(f"Its policy is {starter}. After editing it: learngate policy set {pod} {starter}")
+    following = f"learngate seed {pod} prompt FILE"
+    text = "\n".join([f"Made pod {pod}. Its keys are in {keys}.", *lines, f"Next: {following}"])
+    answer(
+        as_json, receipt._asdict() | {"keys": str(keys), "policy": starter and str(starter), "next": following}, text
+    )
+
+
+@command("policy show support > policy.toml", "show", policy_commands)
+def show_policy(pod: Pod, key: ReadAs = None, as_json: Json = False) -> None:
+    """The policy in force, as a policy file. With --json, every number is spelt out."""
+    from learngate.files.policy import write_policy
+
+    with connect(pod, key) as client:
+        policy = client._session.rules().policy
+    answer(as_json, policy.model_dump(), write_policy(policy).rstrip())
+
+
+@command("policy set support policy.toml", "set", policy_commands)
+def set_policy(
+    pod: Pod,
+    file: Annotated[Path, typer.Argument(metavar="FILE")],
+    key: As = "operator",
+    timeout: Timeout = None,
+    as_json: Json = False,
+) -> None:
+    """Replace the policy. Candidates whose plan or kind it changes are closed as superseded."""
+    with connect(pod, key, timeout) as client:
+        receipt = client.set_policy(file)
+    answer(as_json, receipt._asdict(), f"The policy is in force from seq {receipt.seq}.")
+
+
+@command("keys add support nightly --role verifier", "add", key_commands)
+def add_key(
+    pod: Pod,
+    name: KeyName,
+    role: KeyRole,
+    public: Annotated[str | None, typer.Option(metavar="HEX", help="From `keys new`. Default: make one here.")] = None,
+    demo: Annotated[bool, typer.Option("--demo", help="Whatever rests on it is labelled demo-backed.")] = False,
+    key: As = "operator",
+    timeout: Timeout = None,
+    as_json: Json = False,
+) -> None:
+    """Register a key."""
+    with connect(pod, key, timeout) as client:
+        receipt = client.add_key(name, role, public=public, demo=demo)
+        added = next(each for each in client.keys() if each["name"] == name)
+    answer(as_json, added | {"seq": receipt.seq}, f"Key {name} is a {role} from seq {receipt.seq}.")
+
+
+@command("keys new support nightly --role verifier", "new", key_commands)
+def new_key(pod: Pod, name: KeyName, role: KeyRole, as_json: Json = False) -> None:
+    """Make a key on this machine, for an operator elsewhere to register. It needs no database."""
+    from learngate.local.home import Home
+    from learngate.local.keys import key_file, make_key
+
+    public, path = make_key(Home.find(), pod, name, role).signer.public, key_file(Home.find(), pod, name)
+    registering = f"learngate keys add {pod} {name} --role {role} --public {public}"
+    text = f"Made {path}. An operator registers it with:\n  {registering}"
+    answer(as_json, {"name": name, "role": role, "key": public, "file": str(path)}, text)
+
+
+@command("keys list support", "list", key_commands)
+def list_keys(pod: Pod, key: ReadAs = None, as_json: Json = False) -> None:
+    """Every key that the pod has had."""
+    with connect(pod, key) as client:
+        keys = client.keys()
+
+    def drawn() -> "RenderableType":
+        from learngate.cli.render import row, table
+
+        made = table("name", "role", "", "public key")
+        for each in keys:
+            marks = " ".join(mark for mark in ("demo", "server", "revoked") if each[mark])
+            row(made, each["name"], each["role"], marks, each["key"])
+        return made
+
+    answer(as_json, keys, drawn)
+
+
+@command("keys revoke support nightly", "revoke", key_commands)
+def revoke_key(pod: Pod, name: KeyName, key: As = "operator", timeout: Timeout = None, as_json: Json = False) -> None:
+    """Revoke a key from now on. What it signed before still stands."""
+    with connect(pod, key, timeout) as client:
+        receipt = client.revoke_key(name)
+    answer(as_json, receipt._asdict(), f"Key {name} is revoked from seq {receipt.seq}.")

@@ -1,0 +1,232 @@
+"""Commands that add to a pod's log."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from learngate.cli.app import As, Json, Kind, Pod, Timeout, VersionId, command, connect
+from learngate.cli.output import answer, warn
+from learngate.events.errors import InvalidInput, some
+
+if TYPE_CHECKING:
+    from learngate.client.client import Client
+    from learngate.client.evidence import Placed
+    from learngate.client.version import Version
+    from learngate.files.rows import ResultFile
+
+Content = Annotated[Path, typer.Argument(metavar="FILE", help="The content: text or JSON. - is standard input.")]
+Reason = Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for the record.")]
+Metric = Annotated[str | None, typer.Option(metavar="NAME", help="Which score, where a file has several.")]
+Select = Annotated[str | None, typer.Option(metavar="NAME", help="Which run, where a file has several.")]
+
+
+def show(version: "Version", as_json: bool, *, yes: bool | None = None, **more: object) -> None:
+    from learngate.cli import render
+
+    story = version.to_dict() | more
+    answer(as_json, story, lambda: render.verdict(story), yes=version.status != "rejected" if yes is None else yes)
+
+
+def read_content(client: "Client", kind: str, file: Path) -> object:
+    from learngate.client.drafting import format_of
+    from learngate.files import content
+
+    return content.read_content(file, format_of(client._session.rules().policy, kind))
+
+
+@command("seed support prompt prompt.txt")
+def seed(
+    pod: Pod,
+    kind: Kind,
+    file: Content,
+    demo: Annotated[bool, typer.Option("--demo", help="Label it demo-backed.")] = False,
+    key: As = "operator",
+    timeout: Timeout = None,
+    as_json: Json = False,
+) -> None:
+    """Set a kind's first version, its baseline."""
+    with connect(pod, key, timeout) as client:
+        show(client.seed(kind, read_content(client, kind, file), demo=demo), as_json)
+
+
+@command('propose support prompt new.txt --summary "Name the file"')
+def propose(
+    pod: Pod,
+    kind: Kind,
+    file: Content,
+    summary: Annotated[str, typer.Option(metavar="TEXT", help="What changes, and why.")],
+    plan: Annotated[str | None, typer.Option(metavar="NAME", help="Default: the only one that fits.")] = None,
+    parent: Annotated[str | None, typer.Option(metavar="ID", help="Default: the active version.")] = None,
+    fixes: Annotated[list[str] | None, typer.Option(metavar="CASE", help="A case that it fixes. Repeatable.")] = None,
+    external: Annotated[bool, typer.Option("--external", help="It has external effects, so needs approval.")] = False,
+    situation: Annotated[str | None, typer.Option(metavar="TEXT", help="The situation that prompted it.")] = None,
+    key: As = "agent",
+    timeout: Timeout = None,
+    as_json: Json = False,
+) -> None:
+    """Propose one narrow change. Exits with 1 if it is rejected on sight."""
+    with connect(pod, key, timeout) as client:
+        content = read_content(client, kind, file)
+        version = client.propose(
+            kind,
+            content,
+            summary=summary,
+            plan=plan,
+            parent=parent,
+            fixes=fixes or (),
+            external=external,
+            situation=situation,
+        )
+        show(version, as_json)
+
+
+@command("evidence support 3fa2 --parent before.csv --candidate after.csv")
+def evidence(
+    pod: Pod,
+    version: VersionId,
+    parent: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="The parent's results.")] = None,
+    candidate: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="The candidate's results.")] = None,
+    repeat: Annotated[int, typer.Option(metavar="N", min=1, help="Which repeat the first file of each arm is.")] = 1,
+    metric: Metric = None,
+    select: Select = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Read and check the files; record nothing.")] = False,
+    key: As = "verifier",
+    timeout: Timeout = None,
+    as_json: Json = False,
+) -> None:
+    """Record a verifier's results. Repeat an option for repeats. Exits with 1 if the version is rejected.
+
+    A partial file is taken, and the cases still missing are named. Only ids and numbers are sent.
+    """
+    from learngate.client.evidence import check_columns, place
+
+    if not parent and not candidate:
+        raise InvalidInput("Give results with --parent FILE, --candidate FILE or both.", "usage")
+    files = {path: read_results(path, metric, select) for path in dict.fromkeys([*(parent or ()), *(candidate or ())])}
+    before, after = ([files[path] for path in paths or ()] for paths in (parent, candidate))
+    placed = place(before, after, repeat)
+    with connect(pod, key, timeout) as client:
+        found = client.version(version)
+        if dry_run:
+            check_columns(placed, found.to_dict(), client._session.rules().policy)
+            warn(f"Dry run: {len(placed)} results read, nothing recorded.")
+        else:
+            earlier, found = found, client.record(found.id, parent=before, candidate=after, repeat=repeat)
+            _warn_uncounted(earlier, found)
+        coverage = _coverage(client, found, placed, dry_run)
+        show(found, as_json, yes=dry_run or None, **coverage)
+
+
+def read_results(path: Path, metric: str | None, select: str | None) -> "ResultFile":
+    from learngate.files import results
+
+    found = results.read_results(path, metric, select)
+    for warning in found.warnings:
+        warn(f"Warning: {warning}")
+    return found
+
+
+def _warn_uncounted(before: "Version", after: "Version") -> None:
+    had = {(each["key"], each["form"], each["why_not"]): each["amount"] for each in before.to_dict()["evidence"]}
+    for each in after.to_dict()["evidence"]:
+        if each["why_not"] and (more := each["amount"] - had.get((each["key"], each["form"], each["why_not"]), 0)):
+            warn(f"Kept but not counted: {more} × {each['form']} ({each['why_not']}).")
+
+
+def _coverage(client: "Client", version: "Version", placed: list["Placed"], dry_run: bool) -> dict[str, object]:
+    """Name the cases that the plan does not know, and those that it still lacks."""
+    story = version.to_dict()
+    plan = client._session.rules().policy.plans.get(story["plan"] or "")
+    if plan is None:
+        return {}
+    unknown = [case for case in dict.fromkeys(each.result.case for each in placed) if case not in plan.registered]
+    if unknown:
+        warn(f"Not cases of plan {story['plan']}: {some(unknown, 10)}.")
+    supplied = {(each.arm, each.result.case) for each in placed if dry_run and each.repeat == plan.repeats}
+    missing = {arm: [c for c in cases if (arm, c) not in supplied] for arm, cases in (story["missing"] or {}).items()}
+    for arm, cases in missing.items():
+        if cases:
+            repeats = f" Each needs {plan.repeats} repeats; number later files with --repeat." * (plan.repeats > 1)
+            warn(f"Still missing for the {arm}: {some(cases, 10)}.{repeats}")
+    return {"unknown": unknown, "missing": missing or None}
+
+
+@command("append support events.jsonl")
+def append(
+    pod: Pod,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="JSON Lines. - is standard input.")],
+    id: Annotated[str | None, typer.Option("--id", metavar="TEXT", help="Makes a resend harmless.")] = None,
+    key: As = "agent",
+    timeout: Timeout = None,
+    as_json: Json = False,
+) -> None:
+    """Submit any events, taken or refused whole. `learngate schema` describes them."""
+    from learngate.files.events import read_events
+
+    events = [(f"{file}, line {line}: ", fields) for line, fields in read_events(file)]
+    with connect(pod, key, timeout) as client:
+        receipt = client._append(events, id)
+    answer(as_json, receipt._asdict(), f"Committed {len(events)} events at seq {receipt.seq}, hash {receipt.hash}.")
+
+
+@command("approve support 3fa2")
+def approve(
+    pod: Pod,
+    version: VersionId,
+    reason: Reason = None,
+    key: As = "reviewer",
+    timeout: Timeout = None,
+    as_json: Json = False,
+) -> None:
+    """Approve a candidate. It still has to pass every other check."""
+    with connect(pod, key, timeout) as client:
+        show(client.approve(version, reason=reason), as_json)
+
+
+@command('veto support 3fa2 --reason "Not before the release"')
+def veto(
+    pod: Pod,
+    version: VersionId,
+    reason: Reason = None,
+    key: As = "reviewer",
+    timeout: Timeout = None,
+    as_json: Json = False,
+) -> None:
+    """Reject a candidate, as a reviewer."""
+    with connect(pod, key, timeout) as client:
+        show(client.veto(version, reason=reason), as_json, yes=True)
+
+
+@command("withdraw support 3fa2")
+def withdraw(
+    pod: Pod,
+    version: VersionId,
+    reason: Reason = None,
+    key: As = "agent",
+    timeout: Timeout = None,
+    as_json: Json = False,
+) -> None:
+    """Give up your own candidate. It is kept, as rejected."""
+    with connect(pod, key, timeout) as client:
+        show(client.withdraw(version, reason=reason), as_json, yes=True)
+
+
+@command('rollback support prompt --reason "Too terse"')
+def rollback(
+    pod: Pod,
+    kind: Kind,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why, for the record.")],
+    undo: Annotated[
+        str | None, typer.Option("--from", metavar="VERSION", help="The version to undo. Makes a retry safe.")
+    ] = None,
+    key: As = "operator",
+    timeout: Timeout = None,
+    as_json: Json = False,
+) -> None:
+    """Undo the active version, and print the one now active."""
+    from learngate.cli import render
+
+    with connect(pod, key, timeout) as client:
+        story = client.rollback(kind, reason=reason, from_version=undo).to_dict()
+    answer(as_json, story, lambda: render.headline(story))

@@ -1,0 +1,124 @@
+"""The demo's story, told through the public client. Every verdict that it prints is the gate's."""
+
+import secrets
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import learngate
+from learngate.demo.detector import evaluate, make_cases, warns
+
+POD = "demo"
+CASES = make_cases(200, seed=7)
+POLICY = {
+    "plans": {
+        "replay": {"design": "suite", "kinds": ["detector", "prompt"], "cases": [case.id for case in CASES]},
+        "canary": {"design": "live", "kinds": ["routing"], "share": 0.5},
+    }
+}
+DETECTOR = {"threshold": 0.3, "window_minutes": 20}
+ROUTING = {"default": "card", "routes": {"collision": "digest"}}
+PROMPT = (
+    "You watch a team's edits. When {first} and {second} are about to collide in {file}, tell them once.\n"
+    "Say which lines overlap, and who started first. Never guess at what either of them intends.\n"
+    "Keep it to two sentences, and do not interrupt for whitespace or comments.\n"
+)
+
+
+class Story:
+    def __init__(self, home: Path, say: Callable[[str], None], clients: ExitStack) -> None:
+        self.home, self.say, self.steps = home, say, 0
+        learngate.init(POD, POLICY, demo=True, home=home)
+        self.operator, self.agent, self.verifier, self.app = (
+            clients.enter_context(learngate.connect(POD, key, home=home))
+            for key in ("operator", "agent", "verifier", "app")
+        )
+
+    def tell(self) -> dict[str, Any]:
+        self.baselines()
+        self.self_praise()
+        self.rejections()
+        self.real_gain()
+        self.rollback()
+        audits = self.audits()
+        return {"versions": [version.to_dict() for version in self.operator.history()], **audits}
+
+    def step(self, title: str) -> None:
+        self.steps += 1
+        self.say(f"\n{self.steps}. {title}")
+
+    def show(self, version: learngate.Version, *rules: str) -> None:
+        reasons = f" ({', '.join(version.reasons)})" if version.reasons else ""
+        self.say(f"   {version.id[:8]}  {version.status}{reasons}, {version.provenance}: {version.summary}")
+        for check in version.checks:
+            if check.state == "fail" or check.rule in rules:
+                self.say(f"             {check.rule}: {check.detail}")
+
+    def behaviour(self) -> None:
+        detector = self.app.active("detector").content
+        reaction = "warns" if warns(detector, 0.4) else "stays quiet"
+        self.say(f"   With threshold {detector['threshold']}, on a harmless overlap of 0.4 the app {reaction}.")
+
+    def baselines(self) -> None:
+        self.step("An operator seeds a collision detector, its routing and its prompt.")
+        for kind, content in (("detector", DETECTOR), ("routing", ROUTING), ("prompt", PROMPT)):
+            self.show(self.operator.seed(kind, content, summary=f"The first {kind}", demo=True))
+        self.behaviour()
+
+    def self_praise(self) -> None:
+        self.step(f"The agent praises its own change, and reports {len(CASES)} wins out of {len(CASES)}.")
+        version = self.agent.propose("detector", DETECTOR | {"threshold": 0.1}, summary="Warn about everything")
+        self.agent.note(version.id, "I have reviewed my change, and it is excellent.")
+        losses, wins = ({case.id: {"score": score, "interruptions": 0} for case in CASES} for score in (0, 1))
+        self.show(self.agent.record(version.id, parent=losses, candidate=wins), "evidence")
+        self.say("   Its own word counts for nothing. Now a verifier really runs both versions.")
+        self.show(self.verify(version))
+
+    def rejections(self) -> None:
+        self.step("A broad rewrite, a leaked token and a voice default are rejected on sight, and kept.")
+        rewrite = "Shout at {first} and {second} about {file}.\n"
+        self.show(self.agent.propose("prompt", rewrite, summary="Rewrite the whole prompt"))
+        token = "ghp_" + "".join(secrets.choice("abcdefghjkmnpqrstuvwABCDEFGHJKMNPQRSTUVW23456789") for _ in range(36))
+        self.show(self.agent.propose("prompt", f"{PROMPT}Fetch the diff with {token}.\n", summary="Fetch the diff"))
+        self.show(self.agent.propose("routing", ROUTING | {"default": "Voice"}, summary="Say everything aloud"))
+
+    def real_gain(self) -> None:
+        self.step("The agent tunes the threshold on cases of its own. The verifier's cases are other ones.")
+        practice = make_cases(200, seed=1)
+
+        def right(threshold: float) -> int:
+            return sum(result["score"] for result in evaluate({"threshold": threshold}, practice).values())
+
+        best = max((n / 20 for n in range(1, 20)), key=right)
+        version = self.agent.propose(
+            "detector", DETECTOR | {"threshold": best}, summary=f"Raise the threshold to {best}"
+        )
+        self.show(self.verify(version), "improves", "interruptions")
+        self.app.wait(version.id)
+        self.behaviour()
+
+    def rollback(self) -> None:
+        self.step("An operator rolls it back. The undone version stays on record.")
+        undone = self.operator.active("detector")
+        restored = self.operator.rollback("detector", reason="Showing that it can be undone")
+        self.show(self.operator.version(undone.id))
+        self.show(self.app.wait(restored.id))
+        self.behaviour()
+
+    def audits(self) -> dict[str, Any]:
+        self.step("An audit replays the log and derives every verdict again.")
+        clean = self.operator.audit(checkpoint=self.operator.checkpoint())
+        self.say(f"   {'Passed' if clean.ok else 'FAILED'}: {clean.commits} commits, {clean.verdicts} verdicts.")
+        self.step("Someone edits an export to hide what the agent first tried. The audit needs only the file.")
+        export = self.home / "edited.jsonl"
+        lines = (line.replace("Warn about everything", "A careful adjustment") for line in self.operator.export())
+        export.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+        edited = learngate.audit_file(export)
+        self.say(f"   {'Passed' if edited.ok else 'Caught'}. {' '.join(p.message for p in edited.problems)}")
+        return {"audit": clean.to_dict(), "edited_export": edited.to_dict()}
+
+    def verify(self, version: learngate.Version) -> learngate.Version:
+        parent = self.verifier.version(version.parent or "")
+        before, after = evaluate(parent.content, CASES), evaluate(version.content, CASES)
+        return self.verifier.record(version.id, parent=before, candidate=after)

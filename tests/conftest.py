@@ -1,0 +1,85 @@
+"""Real ledgers for the tests. Each starts its own mongod and removes it afterwards."""
+
+import itertools
+import json
+import os
+import subprocess
+import sys
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import settings
+
+import learngate
+from learngate.local.throwaway import throwaway_home
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+_numbers = itertools.count(1)
+
+
+@pytest.fixture(autouse=True)
+def no_real_ledger(monkeypatch, tmp_path):
+    monkeypatch.delenv("LEARNGATE_URI", raising=False)
+    monkeypatch.setenv("LEARNGATE_HOME", str(tmp_path / "home"))
+
+
+@pytest.fixture(scope="session")
+def shared_home():
+    """A database with its daemons. Tests share it, each with pods of its own, and must not stop or damage it."""
+    with throwaway_home() as home:
+        yield home
+
+
+@pytest.fixture
+def own_home():
+    """A database with its daemons, for a test that stops or damages them."""
+    with throwaway_home() as home:
+        yield home
+
+
+class Team:
+    """A new pod, with a client for each of its keys: `team.agent`, `team.verifier` and so on."""
+
+    def __init__(self, home, policy, clients):
+        self.home, self.pod, self._clients = home, f"pod-{next(_numbers)}", clients
+        learngate.init(self.pod, policy, home=home.path)
+        for role in ("operator", "agent", "verifier", "app", "reviewer"):
+            setattr(self, role, self.connect(role))
+
+    def connect(self, key, **options):
+        return self._clients.enter_context(learngate.connect(self.pod, key, home=self.home.path, **options))
+
+
+@pytest.fixture
+def make_team(request):
+    """`make_team(policy)` on the shared ledger, or `make_team(policy, own_home)`."""
+    with ExitStack() as clients:
+        yield lambda policy, home=None: Team(home or request.getfixturevalue("shared_home"), policy, clients)
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(request, tmp_path):
+    """Runs the real command in `tmp_path`, on the shared ledger unless `home` is given."""
+
+    def run(*arguments, home=None, stdin=None):
+        environment = os.environ | {"LEARNGATE_HOME": str((home or request.getfixturevalue("shared_home")).path)}
+        command = [sys.executable, "-P", "-m", "learngate", *map(str, arguments)]
+        done = subprocess.run(command, input=stdin, capture_output=True, cwd=tmp_path, env=environment, timeout=120)
+        assert b"Traceback" not in done.stderr, done.stderr.decode()
+        return Outcome(done.returncode, done.stdout.decode(), done.stderr.decode())
+
+    return run

@@ -11,6 +11,8 @@ from learngate.events.errors import BrokenLog, Error, InvalidInput, NotFound, Re
 if TYPE_CHECKING:
     from learngate.client.client import Client, connect
     from learngate.client.pods import audit_file, init
+    from learngate.client.recall import Recall, Similar
+    from learngate.client.serving import Run
     from learngate.client.session import Receipt
     from learngate.client.version import Check, Version
     from learngate.projections.report import Problem, Report
@@ -25,9 +27,12 @@ __all__ = [
     "InvalidInput",
     "NotFound",
     "Problem",
+    "Recall",
     "Receipt",
     "Refused",
     "Report",
+    "Run",
+    "Similar",
     "Unavailable",
     "Version",
     "audit_file",
@@ -39,6 +44,8 @@ __all__ = [
 _MODULES = {
     "client.client": ("Client", "connect"),
     "client.pods": ("audit_file", "init"),
+    "client.recall": ("Recall", "Similar"),
+    "client.serving": ("Run",),
     "client.session": ("Receipt",),
     "client.version": ("Check", "Version"),
     "projections.report": ("Problem", "Report"),

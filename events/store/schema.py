@@ -17,6 +17,8 @@ DATABASE = "learngate"
 INBOX, LOG, TEXTS, META, RECEIPTS = "inbox", "log", "texts", "meta", "receipts"
 PODS, POLICIES, ACTIVE, VERSIONS, EVIDENCE = "pods", "policies", "active", "versions", "evidence"
 SITUATIONS = "situations"
+# Not among the VIEWS that a replay must reproduce: it depends on a model, and only ever gives advice.
+VECTORS = "vectors"
 
 VIEW_INDEXES: dict[str, list[IndexModel]] = {
     PODS: [IndexModel("pod")],
@@ -25,9 +27,10 @@ VIEW_INDEXES: dict[str, list[IndexModel]] = {
     VERSIONS: [
         IndexModel([("pod", 1), ("kind", 1), ("number", 1)]),
         IndexModel([("pod", 1), ("status", 1), ("number", 1)]),
+        IndexModel([("pod", 1), ("seq", 1)]),
     ],
     EVIDENCE: [IndexModel([("pod", 1), ("versions", 1), ("commit", 1)])],
-    SITUATIONS: [IndexModel([("pod", 1), ("kind", 1)])],
+    SITUATIONS: [IndexModel([("pod", 1), ("seq", 1)])],
 }
 VIEWS = tuple(VIEW_INDEXES)
 
@@ -58,8 +61,9 @@ INBOX_VALIDATOR = {
 _RECEIPT = [{"$project": dict.fromkeys(("pod", "author", "id", "seq", "hash", "digest", "refusal"), 1)}]
 
 _READ = ["find", "changeStream"]
-_CLIENT = {INBOX: ["insert"], META: ["find"], RECEIPTS: ["find"]} | {view: _READ for view in VIEWS if view != EVIDENCE}
-_AUDITOR = dict.fromkeys((INBOX, LOG, TEXTS, META, RECEIPTS, *VIEWS), _READ)
+_CLIENT = {INBOX: ["insert"], META: ["find"], RECEIPTS: ["find"], VECTORS: ["find"]}
+_CLIENT |= {view: _READ for view in VIEWS if view != EVIDENCE}
+_AUDITOR = dict.fromkeys((INBOX, LOG, TEXTS, META, RECEIPTS, VECTORS, *VIEWS), _READ)
 _PERSON = _AUDITOR | {INBOX: ["insert", *_READ]}
 
 GRANTS: dict[str, dict[str, list[str]]] = {
@@ -77,7 +81,7 @@ GRANTS: dict[str, dict[str, list[str]]] = {
         PODS: ["find"],
     },
     "projector": {LOG: _READ, TEXTS: ["find"], META: ["find"]}
-    | {view: ["find", "insert", "update", "remove", "createCollection", "createIndex"] for view in VIEWS},
+    | {view: [*_READ, "insert", "update", "remove", "createCollection", "createIndex"] for view in (*VIEWS, VECTORS)},
 }
 
 
@@ -117,6 +121,7 @@ def provision_inbox(db: Db) -> None:
 def provision_views(db: Db) -> None:
     for view, indexes in VIEW_INDEXES.items():
         db[view].create_indexes(indexes)
+    db[VECTORS].create_index("pod")
 
 
 def provision_roles(db: Db) -> None:

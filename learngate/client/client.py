@@ -5,9 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from learngate.client import drafting, evidence
+from learngate.client import drafting, evidence, serving
+from learngate.client.courier import Courier
 from learngate.client.drafting import draft
-from learngate.client.reader import Reader
+from learngate.client.reader import NO_DEFAULT, Reader
+from learngate.client.serving import Run
 from learngate.client.session import Receipt, Session
 from learngate.client.version import Version
 from learngate.events.errors import InvalidInput, NotFound, Unavailable, suggest
@@ -21,6 +23,7 @@ from learngate.events.submitted import (
     EvidenceRecorded,
     KeySet,
     PolicySet,
+    Reaction,
     ReviewGiven,
     Role,
     RollbackRequested,
@@ -35,6 +38,54 @@ PolicySource = Mapping[str, Any] | str | os.PathLike[str] | Policy
 
 class Client(Reader):
     """Get one from `connect`. It is safe to share between threads, and to use after a fork."""
+
+    def __init__(self, session: Session) -> None:
+        self._courier = Courier(session)
+        super().__init__(session)
+
+    def serve(
+        self,
+        kind: str,
+        situation: str | None = None,
+        *,
+        unit: str | None = None,
+        traces: serving.Traces = None,
+        default: Any = NO_DEFAULT,
+    ) -> Run:
+        """As an app, get the version for one run: the active one, or by chance one on trial. It never waits.
+
+        The same `unit`, such as a person, always gets the same arm, and only its first run counts.
+        """
+        document, stale = self._serving(kind, default)
+        if document is None:
+            return Run(self._courier, "", "", default, stale=True)
+        return serving.start_run(self._courier, document, stale, situation, unit, traces)
+
+    def outcome(
+        self,
+        run: str,
+        reaction: Reaction,
+        *,
+        interruptions: int = 0,
+        error: bool = False,
+        channel: str | None = None,
+        traces: serving.Traces = None,
+    ) -> None:
+        """`Run.outcome` by the run's id, for a reaction that reaches another process."""
+        Run(self._courier, run, "", None, stale=False).outcome(
+            reaction, interruptions=interruptions, error=error, channel=channel, traces=traces
+        )
+
+    def flush(self, timeout: float | None = None) -> None:
+        """Wait until every run and outcome so far is in the views. Raises if any is undelivered, or was lost."""
+        if seq := self._courier.flush(self._session.timeout if timeout is None else timeout):
+            self._session.await_views(seq, timeout)
+        self._mirror.catch_up()
+
+    def close(self) -> None:
+        """Deliver what is waiting, or log loudly that it could not be, and let go of the database."""
+        self._courier.close()
+        super().close()
 
     def seed(self, kind: str, content: Any, *, summary: str = "Baseline", demo: bool = False) -> Version:
         """As an operator, set a kind's first version."""
@@ -59,8 +110,9 @@ class Client(Reader):
 
         `parent` defaults to the active version, and `plan` to the only one that fits.
         """
+        named = None if situation is None else serving.as_situation(situation)
         event = self._proposal(drafting.new_version_id(), kind, content, summary, plan, parent, fixes)
-        self._write(draft(VersionProposed, **event, external=external, situation=situation))
+        self._write(draft(VersionProposed, **event, external=external, situation=named))
         return self.version(event["version"])
 
     def record(
@@ -138,6 +190,10 @@ class Client(Reader):
         The same `id` with the same events is committed once, however often it is sent.
         """
         return self._append([(f"Event {n}: ", fields) for n, fields in enumerate(events, 1)], id)
+
+    def _after_fork(self) -> None:
+        super()._after_fork()
+        self._courier.forget_parent()
 
     def _append(self, events: Sequence[tuple[str, Mapping[str, Any]]], id: str | None) -> Receipt:
         if not events:
@@ -222,7 +278,11 @@ def connect(
     """
     found = Home.find(home, uri)
     name = str(Path(key).absolute()) if isinstance(key, os.PathLike) else key
-    return Client(Session(found, check_name(pod, "pod"), None if name is None else load_key(found, pod, name), timeout))
+    signing = None if name is None else load_key(found, pod, name)
+    client = Client(Session(found, check_name(pod, "pod"), signing, timeout))
+    if signing and signing.role == "app":
+        client._mirror.start()  # Here, so that not even its first `serve` waits.
+    return client
 
 
 def as_policy(source: PolicySource) -> Policy:

@@ -15,27 +15,29 @@ from learngate.events.store.schema import ACTIVE, Document
 
 
 class Mirror:
-    """Only the first `get` of a kind waits for the database."""
+    """Only `start`, or else the first `get`, waits for the database."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
         self._documents: dict[str, Document] = {}
+        self._bell: Bell | None = None
+        self._current = self._was_read = False
+        self._first_read_until = 0.0
         self.forget_threads()
 
     def forget_threads(self) -> None:
         """After a fork the child keeps what it knew, and follows the stream anew."""
         self._lock = threading.Lock()
         self._closed = threading.Event()
-        self._bell: Bell | None = None
+        if self._bell:
+            self._first_read_until = max(self._first_read_until, self._bell.trusted_until)
+        self._bell = None
         self._following = False
-        self._current = False
-        self._first_read_until = 0.0
-        self.trouble: Error | None = None
 
     def get(self, kind: str) -> tuple[Document | None, bool]:
         """What is known of a kind, and whether it may be out of date."""
         if not self._following:
-            self._start()
+            self.start()
         document, bell = self._documents.get(kind), self._bell
         now = time.monotonic()
         fresh = self._current and (now < self._first_read_until or (bell is not None and now < bell.trusted_until))
@@ -52,7 +54,7 @@ class Mirror:
                 continue
             if found := active.find_one({"_id": mark["_id"]}):
                 self._hold(found, held)
-        self._current, self.trouble = True, None
+        self._current = True
 
     def catch_up(self) -> None:
         """So that a client reads its own write."""
@@ -72,12 +74,12 @@ class Mirror:
             elif held is before_reading:
                 self._documents[found["kind"]] = held | {"halted": "The database went back to an older state."}
 
-    def _start(self) -> None:
-        try:
-            self.refresh()
-            self._first_read_until = time.monotonic() + 2  # The stream's first scan closes this gap.
-        except Error as error:
-            self.trouble = error
+    def start(self) -> None:
+        if not self._was_read:
+            with suppress(Error):  # The thread keeps trying.
+                self.refresh()
+                self._first_read_until = time.monotonic() + 2  # The stream's first scan closes this gap.
+            self._was_read = True
         with self._lock:
             if not self._following:
                 self._following = True
@@ -87,10 +89,8 @@ class Mirror:
         with suppress(PyMongoError, Error):  # Only the last error before closing gets this far.
             backoff(self._closed, self._failed, Error)(self._follow)
 
-    def _failed(self, error: BaseException) -> None:
+    def _failed(self, _error: BaseException) -> None:
         self._current = False
-        if isinstance(error, Error):
-            self.trouble = error
 
     def _follow(self) -> None:
         if self._bell is None:

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from learngate.client.drafting import format_of
 from learngate.client.mirror import Mirror
+from learngate.client.recall import Memory, Recall
 from learngate.client.session import Session
 from learngate.client.version import Version, default_version
 from learngate.events.checkpoint import Checkpoint
@@ -29,6 +30,7 @@ class Reader:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._mirror = Mirror(session)
+        self._memory = Memory(session)
         self._stop_following = weakref.finalize(self, self._mirror.close)
         _open.add(self)
 
@@ -64,6 +66,10 @@ class Reader:
         documents, stale = queries.history(self._session.db, self.pod, kind), self._is_halted()
         verdicts = {document["id"]: document for document in documents}
         return [Version(each | _earlier([verdicts[id] for id in each["earlier"]]), stale) for each in documents]
+
+    def recall(self, kind: str, situation: str, *, by_meaning: bool = True) -> Recall:
+        """What people did in this exact situation. Only on a miss does it look for similar ones, as advice."""
+        return self._memory.recall(kind, situation, by_meaning)
 
     def wait(self, id: str, timeout: float | None = None) -> Version:
         """Block until a version has its verdict. Raises Unavailable after `timeout` seconds; None waits for good."""
@@ -120,6 +126,7 @@ class Reader:
     def _after_fork(self) -> None:
         self._session.forget_connection()
         self._mirror.forget_threads()
+        self._memory.forget_lock()
 
     def _serving(self, kind: str, default: Any) -> tuple[Document | None, bool]:
         document, stale = self._mirror.get(kind)

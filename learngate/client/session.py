@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
+import pymongo
 from pymongo.errors import PyMongoError
 from tenacity import RetryError, Retrying, retry_if_exception, retry_if_result, stop_after_delay, wait_exponential
 
@@ -81,7 +82,9 @@ class Session:
         with self._lock:
             db, self._db = self._db, None
         if db is not None:
-            db.client.close()
+            # With the database away, the driver would wait to say goodbye for as long as it waits for an answer.
+            with pymongo.timeout(0.3):
+                db.client.close()
 
     @reaching()
     def rules(self, max_age: float = 0.0) -> Rules:

@@ -1,6 +1,7 @@
 """A version, as a program sees it."""
 
 import json
+import math
 from typing import Any, NamedTuple
 
 from learngate.events.commit import as_iso
@@ -86,7 +87,8 @@ class Version:
         """Everything that is known of it, as `--json` prints it."""
         shown = {name: value for name, value in self._document.items() if name not in _INTERNAL}
         content = parse_content(shown.pop("content", None), self._document["format"])
-        return {**with_iso_times(shown), "content": content, "stale": self.stale}
+        warnings = [warning for name in ("live", "watch") if (warning := _split_warning(shown.get(name)))]
+        return {**with_iso_times(shown), "content": content, "stale": self.stale, "warnings": warnings}
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Version) and (self.pod, self.id, self.status) == (other.pod, other.id, other.status)
@@ -109,6 +111,19 @@ def default_version(pod: str, kind: str, content: Any) -> Version:
     document = {"id": "", "pod": pod, "kind": kind, "parent": None, "summary": None, "author": "", "status": "active"}
     body = {"format": "text" if text else "json", "content": content if text else json.dumps(content)}
     return Version({**document, **body, "reasons": [], "checks": [], "provenance": "unproven"}, stale=True)
+
+
+def _split_warning(experiment: dict[str, Any] | None) -> str | None:
+    """A split more than four standard deviations from the plan's means that the arms were not drawn as planned."""
+    if experiment is None:
+        return None
+    got, share = experiment["candidate"]["served"], experiment["share"]
+    runs = got + experiment["parent"]["served"]
+    if runs < 50 or abs(got - share * runs) <= 4 * math.sqrt(runs * share * (1 - share)):
+        return None
+    return (
+        f"It got {got / runs:.0%} of {runs} runs, but the plan gives it {share:.0%}. Check how the app logs its runs."
+    )
 
 
 def parse_content(text: str | None, format: str) -> Any:

@@ -22,8 +22,8 @@ def python(module: str, *arguments: str) -> list[str]:
     return [sys.executable, "-P", "-m", module, *arguments]
 
 
-def daemon_commands() -> Commands:
-    return {name: python("learngate", name) for name in DAEMONS}
+def daemon_commands(*more: str) -> Commands:
+    return {name: python("learngate", name) for name in (*DAEMONS, *more)}
 
 
 def environment(home: Home) -> dict[str, str]:

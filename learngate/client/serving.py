@@ -1,0 +1,110 @@
+"""Choosing which version serves a run, and recording what came of it."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from learngate.client.courier import Courier
+from learngate.client.drafting import draft
+from learngate.client.version import parse_content
+from learngate.events import limits
+from learngate.events.errors import InvalidInput
+from learngate.events.privacy import screen
+from learngate.events.signing import sha256
+from learngate.events.store.schema import Document
+from learngate.events.submitted import OutcomeRecorded, Reaction, RunServed
+
+Traces = str | Sequence[str] | None
+
+
+class Run:
+    """One use of one version. `id` is empty if it could not be logged; its outcome then goes nowhere."""
+
+    __slots__ = ("_courier", "content", "id", "stale", "version_id")
+
+    def __init__(self, courier: Courier, id: str, version_id: str, content: Any, stale: bool) -> None:
+        self._courier = courier
+        self.id = id
+        self.version_id = version_id
+        self.content = content
+        self.stale = stale
+
+    def outcome(
+        self,
+        reaction: Reaction,
+        *,
+        interruptions: int = 0,
+        error: bool = False,
+        channel: str | None = None,
+        traces: Traces = None,
+    ) -> None:
+        """Record that the person "accepted", "dismissed" or "ignored" it. Only the first outcome counts."""
+        event = outcome_of(self.id or "unlogged", reaction, interruptions, error, channel, traces)
+        if self.id:
+            self._courier.add(event)
+
+    def __repr__(self) -> str:
+        return f"<Run {self.id} of version {self.version_id}>"
+
+
+def draw(
+    serving: Document, stale: bool, situation: str | None, unit: str | None, traces: Traces, run: str | None = None
+) -> tuple[RunServed, str]:
+    """A run's event, and the content that it gets. With `run`, the same id always draws the same arm."""
+    chosen, tags = serving["version"], {}
+    run = run or os.urandom(16).hex()
+    unit = None if unit is None else sha256(_as_text(unit, "unit").encode(errors="replace"))[:32]
+    # From a stale copy nobody gets a candidate: it may have been vetoed, or the pod frozen.
+    if not stale:
+        if holdback := serving["holdback"]:
+            tags["watch"] = chosen["id"]
+            chosen = holdback if _falls_in(holdback, unit or run) else chosen
+        if (trial := serving["trial"]) and chosen is serving["version"]:
+            tags["trial"] = trial["id"]
+            chosen = trial if _falls_in(trial, unit or run) else chosen
+    named = None if situation is None else as_situation(situation)
+    event = draft(RunServed, run=run, version=chosen["id"], situation=named, unit=unit, traces=_listed(traces), **tags)
+    return event, chosen["content"]
+
+
+def start_run(
+    courier: Courier, serving: Document, stale: bool, situation: str | None, unit: str | None, traces: Traces
+) -> Run:
+    event, content = draw(serving, stale, situation, unit, traces)
+    active = serving["version"]
+    # Half the buffer is kept for outcomes, so that a backlog never costs a dismissal of a run that was logged.
+    if courier.add(event, headroom=0.5):
+        return Run(courier, event.run, event.version, parse_content(content, active["format"]), stale)
+    return Run(courier, "", active["id"], parse_content(active["content"], active["format"]), stale)
+
+
+def outcome_of(
+    run: str, reaction: str, interruptions: int, error: bool, channel: str | None, traces: Traces
+) -> OutcomeRecorded:
+    if isinstance(run, str) and screen(run):
+        raise InvalidInput("That is not a run's id: it looks like something private.", "privacy")
+    fields = {"interruptions": int(interruptions) if isinstance(interruptions, bool) else interruptions, "error": error}
+    # Ids cannot be withheld like texts, and one that the worker's screen stopped would take its whole batch with it.
+    safe = "withheld" if isinstance(channel, str) and screen(channel) else channel
+    return draft(OutcomeRecorded, run=run, reaction=reaction, channel=safe, traces=_listed(traces), **fields)
+
+
+def as_situation(situation: str) -> str:
+    """A situation that is private or too long goes by its hash, under which exact recall still finds it."""
+    if len(_as_text(situation, "situation")) > limits.ID_CHARACTERS or screen(situation):
+        return f"hashed:{sha256(situation.encode(errors='replace'))[:32]}"
+    return situation
+
+
+def _falls_in(arm: Document, drawn: str) -> bool:
+    return bool(int(sha256(f"{arm['salt']}/{drawn}")[:13], 16) < arm["share"] * 16**13)
+
+
+def _as_text(value: object, name: str) -> str:
+    if not isinstance(value, str) or not value:
+        raise InvalidInput(f"A {name} must be a string that is not empty.")
+    return value
+
+
+def _listed(traces: Traces) -> list[str] | None:
+    return None if not traces else list(traces) if isinstance(traces, list | tuple) else [traces]  # type: ignore[list-item]

@@ -1,0 +1,53 @@
+"""The embedder: fills the view of vectors. It is a process of its own, so that a model never delays a rollback."""
+
+from pymongo import DeleteOne, ReplaceOne
+
+from learngate.events.errors import Unavailable
+from learngate.events.store.daemon import Daemon
+from learngate.events.store.schema import PODS, VECTORS, Document
+from learngate.projections import queries, vectors
+from learngate.projections.meaning import load_model
+
+_BATCH = 256
+
+
+class Embedder(Daemon):
+    name = "embedder"
+    watches = PODS
+
+    def sweep(self) -> set[str]:
+        shown = {position["_id"]: position["seq"] for position in queries.pods(self.db)}
+        marks = self.db[VECTORS].find({"_id": {"$in": [_mark(pod) for pod in shown]}})
+        done = {mark["pod"]: mark["seq"] for mark in marks}
+        return {pod for pod, seq in shown.items() if seq != done.get(pod)}
+
+    def turn(self, pod: str) -> bool:
+        seq = queries.position(self.db, pod).get("seq", 0)
+        done = (self.db[VECTORS].find_one({"_id": _mark(pod)}) or {"seq": 0})["seq"]
+        items = list(vectors.changed_items(self.db, pod, done))
+        writes: list[DeleteOne | ReplaceOne[Document]] = [DeleteOne({"_id": i.key}) for i in items if not i.text]
+        wanted: list[vectors.Item] = []
+        if readable := [item for item in items if item.text]:
+            try:
+                model = load_model()
+            except Unavailable as error:
+                self.halt(pod, error.message)
+                return False
+            known = {each["_id"] for each in self.db[VECTORS].find(_among(readable, model.id), {"_id": 1})}
+            wanted = [item for item in readable if item.key not in known]
+            for key, vector in vectors.embedded(model, wanted[:_BATCH]).items():
+                document = {"pod": pod, "model": model.id, "vector": vector.tobytes()}
+                writes.append(ReplaceOne({"_id": key}, document, upsert=True))
+        if not wanted[_BATCH:]:
+            writes.append(ReplaceOne({"_id": _mark(pod)}, {"pod": pod, "seq": seq}, upsert=True))
+        self.db[VECTORS].bulk_write(writes)
+        self.halted.pop(pod, None)
+        return bool(wanted[_BATCH:])
+
+
+def _mark(pod: str) -> str:
+    return f"position/{pod}"
+
+
+def _among(items: list[vectors.Item], model: str) -> Document:
+    return {"_id": {"$in": [item.key for item in items]}, "model": model}

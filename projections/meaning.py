@@ -1,0 +1,106 @@
+"""A local sentence model, run through onnxruntime. It belongs to the extra `recall`."""
+
+from __future__ import annotations
+
+import os
+import time
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from learngate.events.errors import Unavailable
+from learngate.events.signing import sha256
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+
+_PACKAGES = ("numpy", "onnxruntime", "tokenizers", "huggingface_hub")
+_BATCH = 32
+_TOKENS = 256
+_RETRY_SECONDS = 300
+
+_failures: dict[str, tuple[float, Unavailable]] = {}
+
+
+def is_installed() -> bool:
+    return all(find_spec(package) for package in _PACKAGES)
+
+
+def load_model() -> Model:
+    """The model that LEARNGATE_RECALL_MODEL names, a folder or a Hugging Face repository. Raises Unavailable."""
+    if not is_installed():
+        message = 'Recall by meaning needs the extra `recall`. In a clone of learngate, run: pip install ".[recall]"'
+        raise Unavailable(message, "no_recall_extra")
+    name = os.environ.get("LEARNGATE_RECALL_MODEL") or DEFAULT_MODEL
+    # Every miss would otherwise wait for the same download to fail.
+    if name in _failures and time.monotonic() < _failures[name][0]:
+        raise _failures[name][1]
+    try:
+        return _load(name, os.getpid())
+    except Exception as error:  # onnxruntime and tokenizers raise plain Exceptions.
+        failure = Unavailable(
+            f"The sentence model {name} cannot be loaded ({type(error).__name__}). Check the network, or set "
+            "LEARNGATE_RECALL_MODEL to a folder with tokenizer.json and model.onnx.",
+            "no_model",
+        )
+        _failures[name] = (time.monotonic() + _RETRY_SECONDS, failure)
+        raise failure from None
+
+
+class Model:
+    """`id` tells its vectors from another model's."""
+
+    def __init__(self, weights: Path, vocabulary: Path) -> None:
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+        import onnxruntime
+        from tokenizers import Tokenizer, Truncation
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.enable_cpu_mem_arena = False
+        self._session = onnxruntime.InferenceSession(str(weights), options, providers=["CPUExecutionProvider"])
+        tokenizer = Tokenizer.from_file(str(vocabulary))
+        tokenizer.truncation, tokenizer.padding = Truncation(max_length=_TOKENS), None
+        self._tokenizer = tokenizer.compile()
+        with weights.open("rb") as file:
+            file.seek(weights.stat().st_size // 2)
+            self.id = sha256(file.read(2**20))[:16]
+
+    def embed(self, texts: list[str]) -> NDArray[np.float32]:
+        """One row of unit length a text: the mean of its tokens' vectors."""
+        import numpy as np
+
+        rows = []
+        for start in range(0, len(texts), _BATCH):
+            tokens = [self._tokenizer.encode(text).ids for text in texts[start : start + _BATCH]]
+            ids = np.zeros((len(tokens), max(map(len, tokens))), np.int64)
+            mask = np.zeros_like(ids)
+            for row, some in enumerate(tokens):
+                ids[row, : len(some)], mask[row, : len(some)] = some, 1
+            given = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+            output = self._session.run(None, {each.name: given[each.name] for each in self._session.get_inputs()})[0]
+            rows.append((output * mask[:, :, None]).sum(axis=1) if output.ndim == 3 else output)
+        vectors = np.concatenate(rows)
+        return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9), np.float32)
+
+
+@cache
+def _load(name: str, _process: int) -> Model:
+    folder = Path(name).expanduser()
+    if folder.is_dir() or folder.is_absolute() or name.startswith("."):
+        nested = folder / "onnx" / "model.onnx"
+        return Model(nested if nested.exists() else folder / "model.onnx", folder / "tokenizer.json")
+    return Model(_download(name, "onnx/model.onnx"), _download(name, "tokenizer.json"))
+
+
+def _download(repository: str, file: str) -> Path:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    cached = try_to_load_from_cache(repository, file)
+    return Path(cached if isinstance(cached, str) else hf_hub_download(repository, file))

@@ -1,5 +1,6 @@
 """The demo's story, told through the public client. Every verdict that it prints is the gate's."""
 
+import random
 import secrets
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -19,6 +20,7 @@ POLICY = {
 }
 DETECTOR = {"threshold": 0.3, "window_minutes": 20}
 ROUTING = {"default": "card", "routes": {"collision": "digest"}}
+WELCOME = {"digest": 0.35, "card": 0.75}  # How often the simulated people accept a warning on each channel.
 PROMPT = (
     "You watch a team's edits. When {first} and {second} are about to collide in {file}, tell them once.\n"
     "Say which lines overlap, and who started first. Never guess at what either of them intends.\n"
@@ -41,6 +43,7 @@ class Story:
         self.rejections()
         self.real_gain()
         self.rollback()
+        self.live_trial()
         audits = self.audits()
         return {"versions": [version.to_dict() for version in self.operator.history()], **audits}
 
@@ -105,6 +108,30 @@ class Story:
         self.show(self.operator.version(undone.id))
         self.show(self.app.wait(restored.id))
         self.behaviour()
+
+    def live_trial(self) -> None:
+        self.step(
+            "Only people can say which channel is welcome. Half of the runs try another; reactions are simulated."
+        )
+        change = ROUTING | {"routes": {"collision": "card"}}
+        version = self.agent.propose("routing", change, summary="Show collisions as a card, not in the digest")
+        self.app.flush()
+        people = random.Random(3)
+        while version.status == "candidate":
+            for _ in range(50):
+                run = self.app.serve("routing", situation=f"module-{people.randrange(30)}.ts#alice+bob")
+                channel = run.content["routes"]["collision"]
+                run.outcome("accepted" if people.random() < WELCOME[channel] else "dismissed", channel=channel)
+            self.app.flush()
+            version = self.app.version(version.id)
+        self.show(version, "improves")
+        self.app.serve("routing", situation="README.md#alice+bob").outcome("dismissed")
+        self.app.flush()
+        self.say("   Alice dismisses one warning. That mutes her exact situation, and no other:")
+        for situation in ("README.md#alice+bob", "README.md#carol+dan"):
+            self.say(
+                f"   {situation} suppressed: {self.agent.recall('routing', situation, by_meaning=False).suppressed}"
+            )
 
     def audits(self) -> dict[str, Any]:
         self.step("An audit replays the log and derives every verdict again.")

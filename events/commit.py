@@ -10,7 +10,7 @@ from learngate.events.decided import Decided, SubmissionRefused
 from learngate.events.errors import BrokenLog, InvalidInput
 from learngate.events.fields import Hex16, Hex32, Hex64, Name, Record, parse_json
 from learngate.events.signing import Signer, sha256, verifies
-from learngate.events.submission import Submission, parse_submission, signed_message
+from learngate.events.submission import Submission, parse_submission, signed_message, submission_digest
 from learngate.events.submitted import Submitted
 
 FORMAT = 1  # How commits are written.
@@ -75,8 +75,7 @@ class Entry:
         if not (isinstance(body, str) and isinstance(signature, str) and isinstance(submitted, str | None)):
             raise BrokenLog("the commit or its signature is missing")
         commit = _parse_commit(body)
-        taken = commit.source.digest if commit.source and not commit.refusal else None
-        if (None if submitted is None else sha256(submitted)) != taken:
+        if not _names(commit, submitted):
             raise BrokenLog("the submission is not the one that the commit names")
         try:
             submission = None if submitted is None else parse_submission(submitted)
@@ -136,6 +135,13 @@ def as_datetime(milliseconds: int) -> datetime:
 
 def as_iso(milliseconds: int) -> str:
     return as_datetime(milliseconds).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def _names(commit: Commit, submitted: str | None) -> bool:
+    source = commit.source
+    if source is None or commit.refusal:
+        return submitted is None
+    return submitted is not None and submission_digest(source.author, source.id, submitted.encode()) == source.digest
 
 
 def _parse_commit(body: str) -> Commit:

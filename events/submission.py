@@ -47,7 +47,12 @@ class Envelope:
 
     @property
     def digest(self) -> str:
-        return sha256(self.body)
+        return submission_digest(self.author, self.id, self.body)
+
+
+def submission_digest(author: str, id: str, body: bytes) -> str:
+    # Texts are filed under it. Over the body alone, a refused copy would share, and delete, the original's texts.
+    return sha256(f"{author}\n{id}\n".encode() + body)
 
 
 def signed_message(ledger: str, pod: str, id: str, digest: str) -> str:
@@ -89,7 +94,7 @@ def seal(
         sealed.append(fields)
     chosen = id or os.urandom(16).hex()
     body = to_json({"domain": DOMAIN, "ledger": ledger, "pod": pod, "id": chosen, "events": sealed})
-    signature = signer.sign(signed_message(ledger, pod, chosen, sha256(body)))
+    signature = signer.sign(signed_message(ledger, pod, chosen, submission_digest(signer.public, chosen, body)))
     envelope = Envelope(pod, signer.public, chosen, signature, body, to_json(texts))
     check_size(envelope)
     return envelope

@@ -7,6 +7,8 @@ the turn is done again, and the log's unique indexes make that harmless.
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Literal, TypeAlias
 
 from learngate.events.commit import Entry
 from learngate.events.decided import SubmissionRefused, VersionPromoted, VersionRejected, VersionRolledBack
@@ -14,14 +16,18 @@ from learngate.events.errors import BrokenLog
 from learngate.events.signing import Signer
 from learngate.events.store import inbox, log
 from learngate.events.store.daemon import EVERY_POD, Daemon, Partition
-from learngate.events.store.schema import INBOX, LOG, META, Db
+from learngate.events.store.schema import INBOX, LOG, META, Db, identities, provision_inbox
 from learngate.events.submission import Envelope
 from learngate.gate.chain import extend
 from learngate.gate.evolve import erasures
 from learngate.gate.state import State
+from learngate.worker.intake import Altered
 from learngate.worker.scribe import Scribe
 
 _BATCH = 500
+
+# (author, id) -> the digest and the seq of the commit that is filed under it.
+_Filed: TypeAlias = dict[tuple[str, str], tuple[str, int]]
 
 
 def wall_clock() -> int:
@@ -39,6 +45,8 @@ class Worker(Daemon):
         self._signer = signer
         self._clock = clock
         self._ledger: str | None = None
+        self._inbox = ""
+        self._fenced = True
         self._states: dict[str, State] = {}
         self._due: dict[str, int] = {}
         self._aliases: defaultdict[str, dict[str, str]] = defaultdict(dict)
@@ -48,6 +56,11 @@ class Worker(Daemon):
             # So that `init` knows which key to register as a new pod's worker.
             self.db[META].update_one({"_id": "worker"}, {"$set": {"key": self._signer.public}}, upsert=True)
             self._ledger = log.ledger_id(self.db)
+        # A collection that was dropped comes back with the next insert, but without its validator and indexes.
+        if identities(self.db).get(INBOX) != self._inbox:
+            provision_inbox(self.db)
+            self._inbox = identities(self.db).get(INBOX, "")
+        self._fenced = log.is_fenced(self.db)
         # A pod with an empty inbox may still have a deadline, perhaps from another worker's commits.
         moved = {pod for pod, seq in log.heads(self.db).items() if seq != self._state(pod).seq}
         return (moved - self.halted.keys()) | set(inbox.waiting_pods(self.db))
@@ -57,6 +70,9 @@ class Worker(Daemon):
         return {pod: (due - now) / 1000 for pod, due in self._due.items() if pod not in self.halted}
 
     def turn(self, pod: str) -> bool:
+        if not self._fenced:
+            self.halt(pod, "the log has lost its unique indexes, so it could fork. Restore it from a backup")
+            return False
         # Read first: only what was due before the inbox was found drained may expire.
         drained_at = self._clock()
         batch = inbox.take(self.db, pod, _BATCH)
@@ -66,17 +82,19 @@ class Worker(Daemon):
             self.halt(pod, f"{error} Run `learngate audit {pod}`.")
             return False
         scribe = self._scribe(pod)
-        repeats = self._take_all(scribe, batch.envelopes, filed)
-        if scribe.state.seq and not scribe.state.is_worker(self._signer.public) and not scribe.entries:
+        # A commit's time expires all that is due by then, so in a turn that expires anything the clock stands still.
+        clock = (lambda: drained_at) if scribe.is_due(drained_at) else self._clock
+        done, repeats = self._take_all(scribe, batch, filed, clock)
+        if self._is_outsider(scribe.state) and not scribe.entries:
             self.halt(pod, f"this worker's key, {self._signer.public}, is not one of the pod's; an operator adds it")
             return False
         self.halted.pop(pod, None)
-        if not batch.more:
+        more = batch.more or len(done) < len(batch.items)
+        if not more:
             scribe.let_time_pass(drained_at)
         self._write(pod, scribe, repeats)
-        inbox.discard(self.db, pod, batch.ids)
-        self.counts["junk"] += len(batch.ids) - len(batch.envelopes)
-        return batch.more
+        inbox.discard(self.db, pod, done)
+        return more
 
     def _state(self, pod: str) -> State:
         return self._states.get(pod) or _UNBORN
@@ -99,7 +117,7 @@ class Worker(Daemon):
             aliases=self._aliases[pod] if state.seq else {},
         )
 
-    def _catch_up(self, pod: str, envelopes: list[Envelope]) -> dict[tuple[str, str], tuple[str, int]]:
+    def _catch_up(self, pod: str, envelopes: list[Envelope]) -> _Filed:
         """Reach the log's head. Returns the digest and seq of each envelope id that is in the log already."""
         ids: defaultdict[str, list[str]] = defaultdict(list)
         for envelope in envelopes:
@@ -118,23 +136,41 @@ class Worker(Daemon):
             self._scribe(pod).learn_aliases()
 
     def _take_all(
-        self, scribe: Scribe, envelopes: list[Envelope], filed: dict[tuple[str, str], tuple[str, int]]
-    ) -> list[int]:
-        """Returns the seq of each commit whose submission was delivered again."""
-        repeats = []
-        for envelope in envelopes:
-            digest = envelope.digest
-            earlier = filed.get((envelope.author, digest)) or filed.get((envelope.author, envelope.id))
-            if not scribe.is_genuine(envelope, digest):
-                self.counts["junk"] += 1
-            elif earlier and earlier[0] == digest:
-                self.counts["redelivered"] += 1
-                repeats.append(earlier[1])
-            elif scribe.take(envelope, digest, self._clock(), reused=earlier is not None):
+        self, scribe: Scribe, batch: inbox.Batch, filed: _Filed, clock: Callable[[], int]
+    ) -> tuple[list[object], list[int]]:
+        """Returns the inbox ids that are dealt with, and the seq of each commit whose submission came again."""
+        done: list[object] = []
+        repeats: list[int] = []
+        for id, envelope in batch.items:
+            outsider = self._is_outsider(scribe.state)
+            outcome = self._take(scribe, envelope, filed, repeats, clock()) if envelope else "junk"
+            if outsider and outcome != "committed":
+                continue  # It waits for one of the pod's own workers.
+            done.append(id)
+            if outcome != "committed":
+                self.counts[outcome] += 1
+            if outsider:
+                break  # An operator has just registered this worker: what it passed over comes first.
+        return done, repeats
+
+    def _take(
+        self, scribe: Scribe, envelope: Envelope, filed: _Filed, repeats: list[int], now: int
+    ) -> Literal["committed", "redelivered", "junk"]:
+        digest = envelope.digest
+        if not scribe.is_genuine(envelope, digest):
+            return "junk"
+        earlier = filed.get((envelope.author, digest)) or filed.get((envelope.author, envelope.id))
+        if earlier and earlier[0] == digest:
+            repeats.append(earlier[1])
+            return "redelivered"
+        with suppress(Altered):
+            if scribe.take(envelope, digest, now, reused=earlier is not None):
                 filed[envelope.author, digest if earlier else envelope.id] = (digest, scribe.state.seq)
-            elif not scribe.state.seq:
-                self.counts["junk"] += 1
-        return repeats
+                return "committed"
+        return "junk"
+
+    def _is_outsider(self, state: State) -> bool:
+        return bool(state.seq) and not state.is_worker(self._signer.public)
 
     def _write(self, pod: str, scribe: Scribe, repeats: list[int]) -> None:
         if scribe.entries:
@@ -143,12 +179,13 @@ class Worker(Daemon):
             self._keep(pod, scribe.state)
             self._report(pod, scribe.entries)
         # A submission that comes again may be one whose erasure a crash cut short.
-        again = self.db[LOG].find({"pod": pod, "seq": {"$in": repeats}, "types": "TextErased"}) if repeats else ()
-        for entry in (*scribe.entries, *map(Entry.read, again)):
+        erasing = {"pod": pod, "seq": {"$in": repeats}, "types": {"$in": ["TextErased", "SubmissionRefused"]}}
+        entries = [*scribe.entries, *map(Entry.read, self.db[LOG].find(erasing) if repeats else ())]
+        for entry in entries:
             for source, digest in erasures(scribe.state, entry):
                 log.erase_text(self.db, pod, source, digest)
         # An earlier try at a refused submission, judged on an earlier state, may have stored its texts.
-        commits = [entry.commit for entry in scribe.entries]
+        commits = [entry.commit for entry in entries]
         log.erase_submissions(self.db, pod, [c.source.digest for c in commits if c.source and c.refusal])
 
     def _report(self, pod: str, entries: Iterable[Entry]) -> None:

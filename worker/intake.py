@@ -1,6 +1,9 @@
 """Opening an envelope whose signature holds: strict parsing, the limits, and the privacy screen again."""
 
+from dataclasses import replace
 from typing import NamedTuple
+
+from pydantic_core import to_json
 
 from learngate.events import limits
 from learngate.events.errors import InvalidInput
@@ -20,6 +23,13 @@ from learngate.events.submitted import BaselineSeeded, VersionProposed
 from learngate.events.texts import Texts, matches
 
 
+class Altered(Exception):
+    """The texts are not those that the signed bytes name.
+
+    Anyone who saw the envelope could have done that, so it is junk: a refusal would use up its author's id.
+    """
+
+
 class Opened(NamedTuple):
     """`texts` has only what may be stored. `withheld` names the rule that stopped each of the others."""
 
@@ -34,8 +44,8 @@ class Opened(NamedTuple):
 
 
 def open_envelope(envelope: Envelope, ledger: str, allow: list[str]) -> Opened:
-    """Raises InvalidInput, whose message quotes nothing, for a submission that must be refused."""
-    check_size(envelope)
+    """Raises InvalidInput, whose message quotes nothing, for a submission that must be refused, or Altered."""
+    check_size(replace(envelope, texts=b""))
     submission = parse_submission(envelope.body)
     if (submission.ledger, submission.pod, submission.id) != (ledger, envelope.pod, envelope.id):
         raise InvalidInput("The submission names another ledger, pod or id than its envelope.", "malformed")
@@ -44,6 +54,7 @@ def open_envelope(envelope: Envelope, ledger: str, allow: list[str]) -> Opened:
     allowing = allowed(events, allow)
     screen_labels(events, allowing)
     texts = _texts(envelope, submission)
+    check_size(replace(envelope, texts=to_json(texts)))  # Without any padding, which nobody signed.
     contents = {event.content for event in events if isinstance(event, BaselineSeeded | VersionProposed)}
     for digest, (_, text) in texts.items():
         if digest in contents:
@@ -56,13 +67,16 @@ def open_envelope(envelope: Envelope, ledger: str, allow: list[str]) -> Opened:
 
 
 def _texts(envelope: Envelope, submission: Submission) -> Texts:
+    references = submission.references()
+    # Each text stands for one field, so that erasing one field never takes another with it.
+    if len(set(references)) != len(references):
+        raise InvalidInput("Two fields name the same text. Give each a salt of its own.", "bad_texts")
     try:
         texts = parse_json(envelope.texts)
     except ValueError:
-        texts = None
-    # Each text stands for one field, so that erasing one field never takes another with it.
-    if not isinstance(texts, dict) or sorted(texts) != sorted(submission.references()):
-        raise InvalidInput("The texts sent are not those that the submission names, once each.", "bad_texts")
+        raise Altered from None
+    if not isinstance(texts, dict) or texts.keys() != set(references):
+        raise Altered
     if not all(matches(digest, stored) for digest, stored in texts.items()):
-        raise InvalidInput("A text does not match its digest.", "bad_texts")
+        raise Altered
     return texts

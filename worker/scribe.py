@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from pymongo.errors import PyMongoError
+
 from learngate.events.commit import ENGINE, FORMAT, Commit, Entry, Source
 from learngate.events.errors import InvalidInput, Refused
 from learngate.events.signing import Signer
@@ -13,7 +15,7 @@ from learngate.gate.content import identity
 from learngate.gate.decide import Shelf, Verdict, decide, decide_on_time, refuse
 from learngate.gate.evolve import advance, signer_of
 from learngate.gate.state import Moment, State, Version
-from learngate.worker.intake import Opened, open_envelope
+from learngate.worker.intake import Altered, Opened, open_envelope
 
 _STAMP = 8
 
@@ -37,7 +39,10 @@ class Scribe:
         return known and is_signed(envelope, self.ledger, digest)
 
     def take(self, envelope: Envelope, digest: str, now: int, *, reused: bool = False) -> bool:
-        """Commit a genuine envelope, or its refusal. False if this worker may not, or there is no pod to do it in."""
+        """Commit a genuine envelope, or its refusal. False if this worker may not, or there is no pod to do it in.
+
+        Raises Altered.
+        """
         state, opened = self.state, None
         try:
             if reused:
@@ -49,6 +54,12 @@ class Scribe:
             verdict = decide(state, events, moment, Shelf(self._contents(opened), self._fingerprint, {}))
         except (InvalidInput, Refused) as error:
             verdict = refuse(state, error)
+        except (Altered, PyMongoError):
+            raise
+        except Exception as error:
+            # Left in the inbox, a submission that trips a bug would block every later one, a rollback too.
+            message = f"The gate failed on this submission ({type(error).__name__}). Please report it."
+            verdict = refuse(state, Refused(message, "internal"))
         if not (state.is_worker(self.signer.public) or verdict.draft.is_worker(self.signer.public)):
             return False
         source = Source(author=envelope.author, id=envelope.id, digest=digest, signature=envelope.signature)
@@ -60,11 +71,14 @@ class Scribe:
                 self.texts[digest] = opened.texts
         return True
 
+    def is_due(self, now: int) -> bool:
+        due = self.state.due()
+        return due is not None and due <= now
+
     def let_time_pass(self, now: int) -> None:
         state = self.state
-        time, due = max(now, state.time), state.due()
-        if due is not None and due <= time and state.is_worker(self.signer.public):
-            self._commit(decide_on_time(state, Moment(state.seq + 1, time, None, "", {})), now, None)
+        if self.is_due(now) and state.is_worker(self.signer.public):
+            self._commit(decide_on_time(state, Moment(state.seq + 1, max(now, state.time), None, "", {})), now, None)
 
     def _commit(
         self, verdict: Verdict, now: int, source: Source | None, opened: Opened | None = None, body: str | None = None

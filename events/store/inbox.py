@@ -13,11 +13,14 @@ _BATCH_BYTES = 16 * 2**20
 
 @dataclass(frozen=True, slots=True)
 class Batch:
-    """Some of one pod's waiting submissions. `ids` also covers documents that were not envelopes at all."""
+    """Some of one pod's waiting documents: the `_id` of each, and its envelope unless it is not one at all."""
 
-    envelopes: list[Envelope]
-    ids: list[object]
+    items: list[tuple[object, Envelope | None]]
     more: bool
+
+    @property
+    def envelopes(self) -> list[Envelope]:
+        return [envelope for _, envelope in self.items if envelope]
 
 
 def send(db: Db, envelope: Envelope) -> None:
@@ -32,16 +35,17 @@ def waiting_pods(db: Db) -> list[str]:
 
 def take(db: Db, pod: str, most: int) -> Batch:
     """The oldest submissions. There is no watermark: one that became visible late would be skipped for good."""
-    envelopes, ids, size = [], [], 0
+    items: list[tuple[object, Envelope | None]] = []
+    size = 0
     with db[INBOX].find({"pod": pod}, sort=[("ts", 1)], limit=most, batch_size=most) as documents:
         for document in documents:
-            ids.append(document["_id"])
-            if envelope := _envelope(document):
-                envelopes.append(envelope)
+            envelope = _envelope(document)
+            items.append((document["_id"], envelope))
+            if envelope:
                 size += len(envelope.body) + len(envelope.texts)
             if size > _BATCH_BYTES:
-                return Batch(envelopes, ids, more=True)
-    return Batch(envelopes, ids, more=len(ids) == most)
+                return Batch(items, more=True)
+    return Batch(items, more=len(items) == most)
 
 
 def discard(db: Db, pod: str, ids: Sequence[object]) -> None:

@@ -7,7 +7,7 @@ from pymongo.errors import BulkWriteError
 
 from learngate.events.commit import Entry
 from learngate.events.errors import Error
-from learngate.events.store.schema import LOG, META, TEXTS, Db, Document
+from learngate.events.store.schema import LOG, LOG_INDEXES, META, TEXTS, Db, Document
 from learngate.events.texts import Texts
 
 DUPLICATE_KEY = 11000
@@ -28,7 +28,18 @@ def ledger_id(db: Db) -> str | None:
 
 
 def head(db: Db, pod: str) -> Document | None:
-    return db[LOG].find_one({"pod": pod}, sort=[("seq", -1)])
+    return db[LOG].find_one({"pod": pod, "seq": {"$gt": 0}}, sort=[("seq", -1)])
+
+
+def strays(db: Db, pod: str) -> int:
+    """How many of a pod's documents have a seq that no reader of the chain would come to."""
+    return db[LOG].count_documents({"pod": pod, "seq": {"$not": {"$gt": 0}}})
+
+
+def is_fenced(db: Db) -> bool:
+    """Whether the unique indexes stand that stop a fork and a second commit of one submission."""
+    unique = [list(index["key"]) for index in db[LOG].index_information().values() if index.get("unique")]
+    return all(list(index.document["key"].items()) in unique for index in LOG_INDEXES)
 
 
 def heads(db: Db) -> dict[str, int]:
@@ -72,11 +83,16 @@ def _size(document: Document) -> int:
 
 def with_texts(db: Db, pod: str, after: int = 0) -> Iterator[tuple[Document, Texts]]:
     """Each commit with whatever is stored of its texts."""
-    for page in pages(db, pod, after):
-        for start in range(0, len(page), 50):
-            part = page[start : start + 50]
-            texts = texts_of(db, pod, [row["digest"] for row in part if isinstance(row.get("digest"), str)])
-            yield from ((document, texts.get(str(document.get("digest")), {})) for document in part)
+    while True:
+        for page in pages(db, pod, after):
+            for start in range(0, len(page), 50):
+                part = page[start : start + 50]
+                texts = texts_of(db, pod, [row["digest"] for row in part if isinstance(row.get("digest"), str)])
+                yield from ((document, texts.get(str(document.get("digest")), {})) for document in part)
+            after = page[-1]["seq"]
+        # A text that was erased after the last page was read would look stolen without the commit that erased it.
+        if db[LOG].find_one({"pod": pod, "seq": {"$gt": after}, "types": "TextErased"}, {"_id": 1}) is None:
+            return
 
 
 def append(db: Db, entries: Sequence[Entry]) -> None:

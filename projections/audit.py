@@ -1,8 +1,10 @@
 """The audit, of a pod in a database or of an export."""
 
+import json
 import time
 from collections.abc import Iterable
 from contextlib import closing
+from itertools import chain
 
 from pydantic import ValidationError
 
@@ -16,7 +18,7 @@ from learngate.gate.state import State
 from learngate.projections.examiner import Examiner
 from learngate.projections.export import closing_line, line_of
 from learngate.projections.projection import Projection
-from learngate.projections.replay import FLUSH_EVERY, Progress, differences, fetcher
+from learngate.projections.replay import FLUSH_EVERY, Progress, differences, differences_ahead, fetcher
 from learngate.projections.report import Report
 from learngate.projections.stores import ScratchViews
 
@@ -51,6 +53,8 @@ def audit(
         projection.flush()
         if not examiner.broken:
             _compare_views(db, examiner, scratch, shown)
+    if strays := log.strays(db, pod):
+        examiner.report.add(None, f"The log has documents outside the chain, whose seq is not from 1 up: {strays}.")
     if (due := examiner.state.due()) is not None and due < (time.time() - 60) * 1000:
         examiner.report.notes.append(f"A deadline has been due since {as_iso(due)}. Is the worker running?")
     return examiner.finish()
@@ -87,7 +91,7 @@ def audit_export(
         if (taken := examiner.take(document, texts)) is None:
             break
         if line != (expected := line_of(taken[0].document(), texts)):
-            if fields := _differing(document | {"texts": texts}, parse_json(expected)):
+            if fields := _differing(document | {"texts": texts}, json.loads(expected)):
                 examiner.fault(f"its plain fields do not match its signed bytes: {fields}", number)
             else:
                 reformatted = reformatted or number
@@ -115,7 +119,9 @@ def _compare_views(db: Db, examiner: Examiner, scratch: ScratchViews, shown: int
         return
     if shown < head:
         report.notes.append(f"The views were compared at commit {shown}; the projector had not reached {head}.")
-    for view, stored, replayed in differences(db, report.pod, scratch, shown):
+    # The second needs a sound log, since it folds the commits again.
+    ahead = differences_ahead(db, report.pod, shown, head) if report.ok else ()
+    for view, stored, replayed in chain(differences(db, report.pod, scratch, shown), ahead):
         if stored and replayed:
             how = f"differs from a replay in {_differing(stored | {'seq': 0}, replayed | {'seq': 0}) or 'seq'}"
         else:

@@ -12,6 +12,8 @@ from learngate.projections.projection import Projection
 from learngate.projections.replay import fetcher, rebuild
 from learngate.projections.stores import MongoViews
 
+_NAMED = {"_id": {"$type": "string"}}
+
 
 class Projector(Daemon):
     name = "projector"
@@ -28,12 +30,14 @@ class Projector(Daemon):
         if self._stamp != self._read_stamp():
             provision_views(self.db)
             self._stamp = self._read_stamp()
-        self._positions = {position["_id"]: position for position in self.db[PODS].find()}
+        self._positions = {position["_id"]: position for position in self.db[PODS].find(_NAMED)}
         heads = log.heads(self.db)
         pods = heads.keys() | self._positions.keys()
         return {pod for pod in pods if heads.get(pod) != self._position(pod) or self._needs_care(pod)}
 
     def turn(self, pod: str) -> bool:
+        if marked := self._positions.get(pod, {}).get("halted"):
+            self.halted.setdefault(pod, marked)  # An earlier projector's mark, which the next flush would forget.
         try:
             more = self._project(pod)
         except BrokenLog as error:
@@ -95,7 +99,8 @@ class Projector(Daemon):
         return state.seq > self._position(pod) or (bool(position) and self._positions[pod].get("stamp") != self._stamp)
 
     def _needs_care(self, pod: str) -> bool:
-        return self._lost_views(pod, self._states.get(pod) or State()) or bool(self._positions[pod].get("halted"))
+        halted = self._positions.get(pod, {}).get("halted")
+        return bool(halted) or self._lost_views(pod, self._states.get(pod) or State())
 
     def _read_stamp(self) -> str:
         found = identities(self.db)

@@ -113,11 +113,11 @@ class Examiner:
 
     def _decide_again(self, entry: Entry, texts: Texts) -> tuple[State, list[Effect]]:
         commit, state = entry.commit, self.state
-        if commit.refusal:
+        if commit.source is None:
+            verdict = decide_on_time(state, Moment(commit.seq, commit.time, None, "", {}))
+        elif commit.refusal:
             self.report.attested["refusals"] += 1
             verdict = Verdict([commit.refusal], state.draft(), [])
-        elif commit.source is None:
-            verdict = decide_on_time(state, Moment(commit.seq, commit.time, None, "", {}))
         else:
             key = signer_of(state, commit.source.author, entry.events)
             moment = Moment(commit.seq, commit.time, key, commit.source.digest, commit.withheld)

@@ -1,5 +1,6 @@
 """The state and the views from the log alone, and how the stored views differ from them."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from datetime import datetime
@@ -63,7 +64,7 @@ def differences(db: Db, pod: str, replayed: ScratchViews, at: int) -> Iterator[D
     """
     head = at
     for view in VIEWS:
-        for stored in db[view].find({"pod": pod}, batch_size=50):
+        for stored in db[view].find(_of_pod(pod), batch_size=50):
             expected, seq = replayed.pop(view, str(stored["_id"])), stored.get("seq")
             if isinstance(seq, int) and seq > head:
                 head = (log.head(db, pod) or {"seq": 0})["seq"]
@@ -72,6 +73,31 @@ def differences(db: Db, pod: str, replayed: ScratchViews, at: int) -> Iterator[D
             if not isinstance(seq, int) or seq > head or expected is None or _meaning(stored) != _meaning(expected):
                 yield Difference(view, stored, expected)
         yield from (Difference(view, None, expected) for expected in replayed.rest(view))
+
+
+def differences_ahead(db: Db, pod: str, after: int, last: int) -> Iterator[Difference]:
+    """Compare each document that is ahead of its pod's position with a replay up to its own seq.
+
+    Without this, setting the position back would hide any edit to them.
+    """
+    ahead: defaultdict[int, list[tuple[str, object]]] = defaultdict(list)
+    for view in VIEWS:
+        for found in db[view].find(_of_pod(pod) | {"seq": {"$gt": after, "$lte": last}}, {"seq": 1}):
+            if isinstance(found["seq"], int):
+                ahead[found["seq"]].append((view, found["_id"]))
+    with closing(ScratchViews()) as scratch:
+        projection = Projection(pod, State(), scratch, fetcher(db, pod))
+        for entry, state, effects in replay(db, pod) if ahead else ():
+            projection.take(entry, state, effects)
+            if state.seq in ahead or state.seq % FLUSH_EVERY == 0:
+                projection.flush()
+            for view, id in ahead.pop(state.seq, ()):
+                stored = db[view].find_one({"_id": id, "seq": state.seq})
+                expected = scratch.get(view, [str(id)]).get(str(id))
+                if stored and (expected is None or _meaning(stored) != _meaning(expected)):
+                    yield Difference(view, stored, expected)
+            if not ahead:
+                return
 
 
 def rebuild(db: Db, pod: str, progress: Progress = lambda _: None) -> int:
@@ -116,7 +142,7 @@ class _Repairs:
         self._view = view
         found = stored or replayed or {}
         seq = stored.get("seq") if stored else {"$not": {"$gt": at}}
-        same = {"_id": found["_id"], "pod": found["pod"], "seq": seq}
+        same = {"_id": found["_id"], "pod": found.get("pod"), "seq": seq}
         self._writes.append(ReplaceOne(same, replayed | {"seq": at}, upsert=True) if replayed else DeleteOne(same))
 
     def write(self) -> None:
@@ -124,6 +150,11 @@ class _Repairs:
             with log.suppress_duplicates():
                 self._db[self._view].bulk_write(self._writes, ordered=False)
         self._writes = []
+
+
+def _of_pod(pod: str) -> Document:
+    # Clients read by `_id`, so a document counts as this pod's whatever its `pod` says. "0" follows "/".
+    return {"$or": [{"pod": pod}, {"_id": pod}, {"_id": {"$gte": f"{pod}/", "$lt": f"{pod}0"}}]}
 
 
 def _meaning(document: Document) -> Document:

@@ -72,6 +72,11 @@ def admit_whole(before: State, after: State) -> None:
         for kind, slot in sorted(before.slots.items()):
             if slot.baseline not in (None, after.slot(kind).baseline) and after.versions[slot.baseline or ""].readable:
                 raise _already_seeded(kind)
+    if after.versions is not before.versions:
+        for id in sorted(slot.baseline for slot in after.slots.values() if slot.baseline):
+            if not after.versions[id].readable:
+                message = f"{id} is the baseline, the last version that a rollback can land on. Give a replacement."
+                raise Refused(message, "protected")
 
 
 def _known(state: State, id: str) -> Version:
@@ -97,7 +102,7 @@ def _admit_version(state: State, event: VersionProposed | BaselineSeeded, moment
             raise Refused(message, "limit")
     elif slot.baseline and state.versions[slot.baseline].seq == moment.seq:
         raise _already_seeded(event.kind)
-    elif rule := withheld_by(event.content, moment.withheld):
+    elif rule := withheld_by(event.content, moment.withheld) or withheld_by(event.summary, moment.withheld):
         message = f"The baseline holds something private ({rule}). Remove it, or see `learngate screen --help`."
         raise Refused(message, "privacy")
 
@@ -126,10 +131,8 @@ def _admit_erasure(state: State, event: TextErased) -> None:
             raise Refused(f"That text is the content of version {owner}. Erase the version instead.", "not_a_note")
         return
     version = _known(state, event.version)
-    if version.id == state.slot(version.kind).baseline:
-        message = f"{version.id} is the baseline, the last version that a rollback can land on. Give a replacement."
-        raise Refused(message, "protected")
-    if version.status == "active":
+    # A baseline's replacement may come later in the submission, so `admit_whole` guards that.
+    if version.status == "active" and not version.baseline:
         raise Refused(f"Version {version.id} is active. Roll it back first.", "protected")
 
 

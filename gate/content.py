@@ -114,12 +114,16 @@ def is_intrusive(channel: object, kind: Kind) -> bool:
 def voice_checks(document: Any, kind: Kind) -> list[Check]:
     if not kind.routes or not isinstance(document, dict):
         return []
-    defaults = [value for key, value in document.items() if key.strip().lower() == "default"]
-    channels = [value.get("channel") if isinstance(value, dict) else value for value in defaults]
+    defaults = _named(document, "default")
+    channels = [_named(value, "channel", "channels") if isinstance(value, dict) else value for value in defaults]
     if any(is_intrusive(channel, kind) for channel in jsondiff.strings(channels)):
         detail = f"its default is an intrusive channel; it may not be {' or '.join(kind.intrusive)}"
         return [Check.failed(Rule.VOICE_DEFAULT, Reason.VOICE_DEFAULT, detail)]
     return [Check.passed(Rule.VOICE_DEFAULT, "its default is not an intrusive channel")]
+
+
+def _named(document: dict[str, Any], *names: str) -> list[Any]:
+    return [value for key, value in document.items() if key.strip().lower() in names]
 
 
 def touched(before: Any, after: Any, external: list[str]) -> list[str]:

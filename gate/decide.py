@@ -33,7 +33,8 @@ from learngate.gate.evolve import Effect, apply
 from learngate.gate.live import watch_evidence
 from learngate.gate.state import Moment, State, Version
 from learngate.gate.statistics import alpha_for, critical_z
-from learngate.gate.suite import passes
+from learngate.gate.suite import failed_smoke_in_service
+from learngate.gate.weighing import completed_by
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +64,7 @@ def decide(state: State, events: list[Submitted], moment: Moment, shelf: Shelf) 
         key = moment.key
         if key is None or key.revoked:
             raise Refused("This key is revoked. An operator can add a new one.", "revoked_key")
-        sitting = _Sitting(state, moment)
+        sitting = _Sitting(state, moment._replace(completes=completed_by(state, events)))
         for event in events:
             sitting.take(event, key, shelf)
         admit_whole(state, sitting.draft)
@@ -178,15 +179,8 @@ class _Sitting:
         version = self.draft.versions[event.version]
         if version.status != "active":
             return
-        failing = {
-            result.case
-            for plan in self.draft.policy.plans.values()
-            if plan.covers(version.kind) and (smoke := set(plan.smoke))
-            for result in event.results or []
-            if result.case in smoke and result.mark != "skipped" and not passes(result.score, result.mark, plan)
-        }
-        if failing:
-            self._roll_back(version, "smoke", f"{self.moment.by} saw smoke fail on it: {some(sorted(failing))}")
+        if failing := failed_smoke_in_service(self.draft, version, event.results or []):
+            self._roll_back(version, "smoke", f"{self.moment.by} saw smoke fail on it: {some(failing)}")
 
     def _heed_watch(self, kind: str) -> None:
         watch = self.draft.experiments.get(self.draft.slots[kind].active or "")

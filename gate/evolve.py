@@ -31,7 +31,7 @@ from learngate.events.texts import withheld_by
 from learngate.gate import runs
 from learngate.gate.experiment import Experiment, watch_over
 from learngate.gate.state import Activation, Candidate, Ending, Moment, Run, State, Version
-from learngate.gate.weighing import weigh
+from learngate.gate.weighing import completed_by, weigh
 
 # What became of an event: for evidence, why each result does not count; for an outcome, the run that it closed;
 # for a run or an outcome that does not count, why not.
@@ -45,7 +45,8 @@ def evolve(state: State, entry: Entry, effects: list[Effect] | None = None) -> S
     commit, source = entry.commit, entry.commit.source
     draft = state.draft()
     key = signer_of(state, source.author, entry.events) if source else None
-    moment = Moment(commit.seq, commit.time, key, source.digest if source else "", commit.withheld)
+    digest = source.digest if source else ""
+    moment = Moment(commit.seq, commit.time, key, digest, commit.withheld, completed_by(state, entry.events))
     try:
         for event in in_order(entry):
             effect = apply(draft, event, moment)

@@ -43,16 +43,20 @@ def changes(old: Any, new: Any, path: Path = ()) -> Iterator[Change]:
 
 def leaves(old: Any, new: Any, path: Path = ()) -> Iterator[Change]:
     """Every scalar that differs, however deep inside a changed list item or a replaced value."""
-    for change in changes(old, new, path):
-        if not isinstance(change.old, dict | list) and not isinstance(change.new, dict | list):
-            yield change
-        elif _both(change.old, change.new) and type(change.old) is not type(change.new):
-            yield from leaves(change.old, ABSENT, change.path)
-            yield from leaves(ABSENT, change.new, change.path)
-        elif any(isinstance(side, dict | list) and side for side in change[1:]):
-            yield from leaves(change.old, change.new, change.path)
-        else:
-            yield change
+    if same(old, new):
+        return
+    before, after = _opened(old, new), _opened(new, old)
+    if isinstance(before, dict) and isinstance(after, dict) and (before or after):
+        for key in sorted(before.keys() | after.keys()):
+            yield from leaves(before.get(key, ABSENT), after.get(key, ABSENT), (*path, key))
+    elif isinstance(before, list) and isinstance(after, list) and (before or after):
+        for pair in _changed_items(before, after):
+            yield from leaves(*pair, path)
+    elif _both(old, new) and (isinstance(old, dict | list) or isinstance(new, dict | list)):
+        yield from leaves(old, ABSENT, path)
+        yield from leaves(ABSENT, new, path)
+    else:
+        yield Change(path, old, new)
 
 
 def strings(value: Any) -> Iterator[str]:

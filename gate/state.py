@@ -220,13 +220,17 @@ class State:
 
 
 class Moment(NamedTuple):
-    """The commit in which events happen. `key` signed its submission, whose digest is `source`."""
+    """The commit in which events happen. `key` signed its submission, whose digest is `source`.
+
+    `decide` and `evolve` fill in `completes`: each (version, arm, case) that gets its last repeat in this commit.
+    """
 
     seq: int
     time: int
     key: KeySet | None
     source: str
     withheld: dict[str, str]
+    completes: frozenset[tuple[str, Arm, str]] = frozenset()
 
     @property
     def by(self) -> str | None:

@@ -19,8 +19,11 @@ def mean(values: Sequence[float]) -> float:
 
 def z(differences: Sequence[float]) -> float:
     """Leaves out the largest difference, so that no one case carries a verdict. On pass/fail, this is McNemar's."""
-    spread = sqrt(fsum(x * x for x in differences))
-    return (fsum(differences) - max(map(abs, differences))) / spread if spread else 0.0
+    if not (largest := max(map(abs, differences), default=0.0)):
+        return 0.0
+    # In units of the largest, so that the squares of a tiny metric do not vanish.
+    scaled = [x / largest for x in differences]
+    return (fsum(scaled) - 1) / sqrt(fsum(x * x for x in scaled))
 
 
 def alpha_for(number: int, alpha: float, floor: float) -> float:

@@ -7,8 +7,8 @@ from math import fsum
 from learngate.events.decided import Check, Reason, Rule
 from learngate.events.errors import some
 from learngate.events.policy import Plan
-from learngate.events.submitted import Arm
-from learngate.gate.state import Candidate, Cell, Score, Version
+from learngate.events.submitted import Arm, Result
+from learngate.gate.state import Candidate, Cell, Score, State, Version
 from learngate.gate.statistics import cases_needed, mean, z
 
 ARMS: tuple[Arm, Arm] = ("parent", "candidate")
@@ -28,9 +28,23 @@ def missing(candidate: Candidate, cases: list[str], arm: Arm) -> Iterator[str]:
 
 def failed_smoke(candidate: Candidate, plan: Plan) -> Check | None:
     cells = ((case, candidate.cells.get(("candidate", case)) or Cell()) for case in plan.smoke)
-    if failing := [case for case, cell in cells if cell.crashed or not _always_passes(cell, plan)]:
+    if failing := [case for case, cell in cells if not _is_green(cell, plan)]:
         return Check.failed(Rule.STABILITY, Reason.STABILITY, f"every smoke case must pass; not so {some(failing)}")
     return None
+
+
+def failed_smoke_in_service(state: State, version: Version, results: list[Result]) -> list[str]:
+    """The smoke cases, of any plan for its kind, that these results show an active version to fail."""
+    own = state.plan_of(version)
+    failing = set()
+    for plan in state.policy.plans.values():
+        if plan.covers(version.kind):
+            # Its own plan alone reads the cases that it registers. Else sending again the very results
+            # that promoted it could undo that, under another plan's metric.
+            smoke = set(plan.smoke) - (own.registered if own and own is not plan else set())
+            ran = (result for result in results if result.case in smoke and result.mark != "skipped")
+            failing |= {result.case for result in ran if not passes(result.score, result.mark, plan)}
+    return sorted(failing)
 
 
 def suite_checks(version: Version, candidate: Candidate, plan: Plan) -> list[Check]:
@@ -66,12 +80,15 @@ def _incomplete(candidate: Candidate, plan: Plan) -> Check:
 def _gains(pairs: list[Pair], plan: Plan) -> list[float]:
     """Candidate minus parent, case by case, signed so that more is better."""
     sign = 1.0 if plan.better == "higher" else -1.0
-    scored = [sign * s.value for pair in pairs for cell in pair for s in cell.scores if s.value is not None]
+    scores = (score for pair in pairs for cell in pair for score in cell.scores)
+    scored = [sign * score.value for score in scores if score.value is not None and not _is_void(score)]
     # No crash may score above a result that was really reached, whatever the plan calls worst.
     worst = min([*scored, sign * plan.worst]) if plan.worst != "none" else 0.0
 
     def level(cell: Cell) -> float:
-        return mean([worst if s.value is None or _is_void(s) else sign * s.value for s in cell.scores])
+        values = [worst if s.value is None or _is_void(s) else sign * s.value for s in cell.scores]
+        # Three times 0.1 averages to a hair more than 0.1, and z would take that hair, on every case, for a gain.
+        return values[0] if len(set(values)) == 1 else mean(values)
 
     gains = []
     for old, new in pairs:
@@ -84,10 +101,11 @@ def _gains(pairs: list[Pair], plan: Plan) -> list[float]:
 def _improves(gains: list[float], critical: float, plan: Plan) -> Check:
     wins, losses = sum(x > 0 for x in gains), sum(x < 0 for x in gains)
     up, down, gain = z(gains), z([-x for x in gains]), mean(gains)
-    seen = f"{wins} wins, {losses} losses, mean gain {gain:+.4g}"
+    seen = f"{wins} wins, {losses} losses, mean gain {gain:+.4g}; z = {up:.4f}"
     if down >= plan.harm_z:
-        return Check.failed(Rule.IMPROVES, Reason.REGRESSED, f"{seen}; z = {-down:.4f}, at or below {-plan.harm_z:g}")
-    seen += f"; z = {up:.4f}, needs {critical:.4f}"
+        detail = f"{seen}; for a loss, z = {down:.4f}, which must stay below {plan.harm_z:g}"
+        return Check.failed(Rule.IMPROVES, Reason.REGRESSED, detail)
+    seen += f", needs {critical:.4f}"
     if up < critical:
         needed = cases_needed(gains, critical)
         more = f"; a gain of this size needs about {max(needed, len(gains) + 1):,} cases" if needed else ""
@@ -98,14 +116,14 @@ def _improves(gains: list[float], critical: float, plan: Plan) -> Check:
 
 
 def _fixes(version: Version, pairs: dict[str, Pair], plan: Plan) -> Check:
-    broken = [case for case, (old, new) in pairs.items() if _always_passes(old, plan) and not _always_passes(new, plan)]
+    broken = [case for case, (old, new) in pairs.items() if _always_passes(old, plan) and not _is_green(new, plan)]
     if broken:
         return Check.failed(Rule.IMPROVES, Reason.REGRESSED, f"no passing case may stop passing; {some(broken)} did")
     for case in version.fixes:
         old, new = pairs[case]
         if any(score.mark == "skipped" or passes(score.value, score.mark, plan) for score in old.scores):
             return Check.failed(Rule.IMPROVES, Reason.INCONCLUSIVE, f"{case} must fail in every repeat on the parent")
-        if not _always_passes(new, plan) or any(score.mark == "flaky" for score in new.scores):
+        if not _is_green(new, plan) or any(score.mark == "flaky" for score in new.scores):
             detail = f"{case} must pass in every repeat on the candidate, with no skip and no retry"
             return Check.failed(Rule.IMPROVES, Reason.INCONCLUSIVE, detail)
     detail = f"{some(version.fixes)} went from red to green in all {plan.repeats} repeats, and no other case broke"
@@ -141,6 +159,11 @@ def _is_void(score: Score) -> bool:
 
 def _always_passes(cell: Cell, plan: Plan) -> bool:
     return all(passes(score.value, score.mark, plan) for score in cell.scores)
+
+
+def _is_green(cell: Cell, plan: Plan) -> bool:
+    """A pass that took the place of a crash is a retry, which proves nothing for a candidate."""
+    return not cell.crashed and _always_passes(cell, plan)
 
 
 def _error_rate(cell: Cell) -> float:

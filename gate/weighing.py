@@ -1,10 +1,10 @@
 """Which evidence counts. Its strength comes from the key that signed it, never from its label."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from enum import StrEnum
 
 from learngate.events.policy import Plan
-from learngate.events.submitted import EvidenceRecorded, KeySet, Result
+from learngate.events.submitted import Arm, EvidenceRecorded, KeySet, Result, Submitted
 from learngate.gate.state import Candidate, Cell, Moment, Score, State, Tally, Version
 
 
@@ -44,10 +44,37 @@ def weigh(draft: State, event: EvidenceRecorded, key: KeySet, moment: Moment) ->
         reasons = [WhyNot.LATE] * len(results)
     else:
         required = draft.policy.needs_interruptions(version.kind, plan)
-        candidate, reasons = _count(candidate, event, plan, required, moment.seq)
+        candidate, reasons = _count(candidate, event, plan, required, moment)
         draft.put_candidate(version.id, candidate)
     draft.put(tallied(version, key, event.form, Counter(reasons)))
     return reasons
+
+
+def completed_by(state: State, events: list[Submitted]) -> frozenset[tuple[str, Arm, str]]:
+    """The cases that a submission completes, known beforehand so that the order of its repeats does not matter."""
+    planned = [
+        (event, plan)
+        for event in events
+        if isinstance(event, EvidenceRecorded)
+        and event.version in state.candidates
+        and (plan := state.plan_of(state.versions[event.version]))
+    ]
+    # Only a repeat beyond the plan's needs to know.
+    plans = {event.version: plan for event, plan in planned if (event.repeat or 1) > plan.repeats}
+    brought: defaultdict[tuple[str, Arm, str], set[int]] = defaultdict(set)
+    for event, plan in planned:
+        if event.version in plans and event.arm and (repeat := event.repeat or 1) <= plan.repeats:
+            required = state.policy.needs_interruptions(state.versions[event.version].kind, plan)
+            for result in event.results or []:
+                if not _incomplete(result, plan, required):
+                    brought[event.version, event.arm, result.case].add(repeat)
+
+    def is_completed(id: str, arm: Arm, case: str) -> bool:
+        cell = state.candidates[id].cells.get((arm, case)) or Cell()
+        repeats = brought[id, arm, case] | {score.repeat for score in cell.scores}
+        return cell.closed is None and len(repeats) == plans[id].repeats
+
+    return frozenset(place for place in brought if is_completed(*place))
 
 
 def tallied(version: Version, key: KeySet, form: str, amounts: Counter[str]) -> Version:
@@ -60,7 +87,7 @@ def tallied(version: Version, key: KeySet, form: str, amounts: Counter[str]) -> 
 
 
 def _count(
-    candidate: Candidate, event: EvidenceRecorded, plan: Plan, required: bool, seq: int
+    candidate: Candidate, event: EvidenceRecorded, plan: Plan, required: bool, moment: Moment
 ) -> tuple[Candidate, list[str]]:
     cells, closed, reasons = candidate.cells, candidate.closed, []
     arm, repeat = event.arm or "candidate", event.repeat or 1
@@ -70,24 +97,25 @@ def _count(
         if result.case not in plan.registered or (plan.design == "live" and arm == "parent"):
             why_not: str = WhyNot.UNREGISTERED
         else:
-            why_not = _why_not(cell, score, plan, seq) or _incomplete(result, plan, required)
+            # Further repeats count only with the last one needed, so nobody can look first and then add more.
+            extra = repeat > plan.repeats and (event.version, arm, result.case) not in moment.completes
+            why_not = _repeated(cell, score) or (WhyNot.EXTRA if extra else "") or _incomplete(result, plan, required)
         if why_not == WhyNot.NO_SCORE and result.mark == "error":
             cells = cells.insert((arm, result.case), cell._replace(crashed=True))
         elif not why_not:
             scores = (*cell.scores, score)
-            closes = cell.closed is None and len(scores) == plan.repeats
-            cells = cells.insert((arm, result.case), Cell(scores, seq if closes else cell.closed, cell.crashed))
+            closes = cell.closed is None and sum(each.repeat <= plan.repeats for each in scores) == plan.repeats
+            cells = cells.insert((arm, result.case), Cell(scores, moment.seq if closes else cell.closed, cell.crashed))
             closed += closes
         reasons.append(why_not)
     return candidate._replace(cells=cells, closed=closed), reasons
 
 
-def _why_not(cell: Cell, score: Score, plan: Plan, seq: int) -> str:
+def _repeated(cell: Cell, score: Score) -> str:
     for first in cell.scores:
         if first.repeat == score.repeat:
             return WhyNot.REPEATED if first == score else WhyNot.DISAGREES
-    # Further repeats count only if they come with the last one needed, so nobody can look first and then add more.
-    return WhyNot.EXTRA if score.repeat > plan.repeats and cell.closed != seq else ""
+    return ""
 
 
 def _incomplete(result: Result, plan: Plan, required: bool) -> str:

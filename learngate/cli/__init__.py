@@ -2,23 +2,29 @@
 
 import io
 import os
+import re
 import sys
+from itertools import pairwise
 
 import typer
 
 from learngate.cli import auditing, daemons, pods, reading, writing
 from learngate.cli.app import app
+from learngate.cli.help import page
 from learngate.cli.output import fail
 from learngate.events.errors import Error, InvalidInput
 
 __all__ = ["auditing", "daemons", "main", "pods", "reading", "writing"]
+
+_FREE_TEXT = ("--summary", "--reason")
+_UNDECODED = re.compile("[\ud800-\udfff]")
 
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
     try:
         status = _run(arguments or ["--help"])
         sys.stdout.flush()
@@ -28,9 +34,22 @@ def main(arguments: list[str] | None = None) -> None:
     sys.exit(status)
 
 
+def _check_text(arguments: list[str]) -> None:
+    # An unset shell variable must not pass for an option left out: `--from ""` would undo whatever is active.
+    for before, argument in pairwise(["learngate", *arguments]):
+        if not argument and before not in _FREE_TEXT:
+            raise InvalidInput(f"The argument after {before} is empty. Is a shell variable unset?", "usage")
+        if _UNDECODED.search(argument) and not os.path.exists(argument):
+            raise InvalidInput(f"The argument after {before} is not UTF-8 text. Check the shell's locale.", "usage")
+
+
 def _run(arguments: list[str]) -> int:
     as_json = "--json" in arguments
     try:
+        if help := page(app, arguments):
+            print(help)
+            return 0
+        _check_text(arguments)
         return app(arguments, prog_name="learngate", standalone_mode=False) or 0
     except Error as error:
         return fail(error, as_json)
@@ -39,6 +58,7 @@ def _run(arguments: list[str]) -> int:
     except typer.TyperException as error:
         context = getattr(error, "ctx", None)
         message = getattr(error, "format_message", error.__str__)()
+        message += "" if message.endswith((".", "?", "?)")) else "."
         return fail(
             InvalidInput(f"{message} See `{context.command_path if context else 'learngate'} --help`.", "usage"),
             as_json,

@@ -10,15 +10,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from learngate.cli.app import Json, Pod, ReadAs, command, connect
-from learngate.cli.output import answer, progress, say
-from learngate.cli.reading import At, parse_at
+from learngate.cli.output import answer, count, progress, say
+from learngate.cli.reading import At, parse_at, warn_if_ahead
 from learngate.events.errors import InvalidInput, NotFound
 
 if TYPE_CHECKING:
     from learngate.client.client import Client
+    from learngate.events.checkpoint import Checkpoint
     from learngate.projections.report import Report
 
-MaybePod = Annotated[str | None, typer.Argument(metavar="[POD]")]
+MaybePod = Annotated[str | None, typer.Argument(metavar="[POD]", help="One team or deployment.")]
 
 
 @command("log support --follow")
@@ -29,7 +30,10 @@ def log(
     key: ReadAs = None,
     as_json: Json = False,
 ) -> None:
-    """Read the events. With --json, a list; with --follow too, JSON Lines."""
+    """Read the events.
+
+    With --json, a list; with --follow too, JSON Lines.
+    """
     from learngate.projections.events import gist
 
     with connect(pod, key) as client:
@@ -84,14 +88,20 @@ def _print_list(items: Iterator[str]) -> None:
 
 @command("checkpoint support > support.checkpoint.json")
 def checkpoint(pod: Pod, key: ReadAs = None, _: Json = False) -> None:
-    """Print the signed head of the log. Keep it where the database's administrator cannot reach."""
+    """Print the signed head of the log.
+
+    Keep it where the database's administrator cannot reach.
+    """
     with connect(pod, key) as client:
         print(json.dumps(client.checkpoint()))
 
 
 @command("export support > support.jsonl")
 def export(pod: Pod, key: ReadAs = None, as_json: Json = False) -> None:
-    """Print the whole log with its texts, as JSON Lines. With --json, as one list, which `audit` does not read."""
+    """Print the whole log with its texts, as JSON Lines.
+
+    With --json, as one list. `audit --file` reads either.
+    """
     with connect(pod, key) as client, progress("Exporting", _length(client)) as done:
         if as_json:
             _print_list(client.export())
@@ -110,35 +120,51 @@ def audit(
     key: ReadAs = None,
     as_json: Json = False,
 ) -> None:
-    """Check the chain, signatures, roles and texts, derive every verdict again, and compare the views."""
-    from learngate.files.text import read_json, read_lines
+    """Check a pod's log, or an export of it.
+
+    It checks the chain, signatures, roles and texts, derives every verdict again, and compares the views. Exits
+    with 1 if it finds a problem.
+    """
+    from learngate.files.exports import read_export
     from learngate.projections import audit as audits
 
     if (pod is None) == (file is None):
         raise InvalidInput("Name either a pod or, with --file, an export.", "usage")
-    anchor = audits.as_checkpoint(read_json(checkpoint)) if checkpoint else None
+    anchor = _read_checkpoint(checkpoint) if checkpoint else None
     founder = _public_key(root, pod) if root else None
     if file:
         with progress("Auditing", None) as done:
-            report = audits.audit_export(read_lines(file), anchor, founder, done)
+            report = audits.audit_export(read_export(file), anchor, founder, done)
     else:
         with connect(pod or "", key) as client, progress("Auditing", _length(client)) as done:
             report = audits.audit(client._session.db, client.pod, anchor, founder, done)
     answer(as_json, report.to_dict(), describe(report), yes=report.ok)
 
 
+def _read_checkpoint(path: Path) -> "Checkpoint | None":
+    from learngate.files.source import problem
+    from learngate.files.text import read_json
+    from learngate.projections.audit import as_checkpoint
+
+    fields = read_json(path)
+    try:
+        # A file that holds `null` must not pass for no checkpoint at all.
+        return as_checkpoint({} if fields is None else fields)
+    except InvalidInput as error:
+        raise problem(path, None, error.message[0].lower() + error.message[1:]) from None
+
+
 def describe(report: "Report") -> str:
+    commits = count(report.commits, "commit")
     if not report.ok:
-        return "\n".join(
-            [f"The audit FAILED, with {report.commits} commits read.", *(f"  {p.message}" for p in report.problems)]
-        )
+        return "\n".join([f"The audit FAILED, with {commits} read.", *(f"  {p.message}" for p in report.problems)])
     lines = [
-        f"The audit passed: {report.commits} commits of pod {report.pod}, {report.verdicts} verdicts derived again.",
+        f"The audit passed: {commits} of pod {report.pod}, {count(report.verdicts, 'verdict')} derived again.",
         f"  head {report.head}",
         f"  root {report.root}",
     ]
     names = {"erased": "erased texts", "withheld": "withheld texts", "refusals": "refusals"}
-    if attested := [f"{names[what]}: {count}" for what, count in report.attested.items() if count]:
+    if attested := [f"{names[what]}: {n}" for what, n in report.attested.items() if n]:
         lines.append(f"  Attested by the worker, as the text is not kept: {', '.join(attested)}.")
     return "\n".join([*lines, *(f"  {note}" for note in report.notes)])
 
@@ -162,7 +188,7 @@ def _length(client: "Client") -> int:
 
 @command("replay support --at 120")
 def replay(pod: Pod, at: At = None, key: ReadAs = None, as_json: Json = False) -> None:
-    """The state from the log alone, now or then. It reads no view."""
+    """The state from the log alone, now or then."""
     from learngate.cli import render
     from learngate.client.version import Version
     from learngate.events.commit import as_iso
@@ -171,9 +197,13 @@ def replay(pod: Pod, at: At = None, key: ReadAs = None, as_json: Json = False) -
 
     with connect(pod, key) as client, progress("Replaying", _length(client)) as done:
         db = client._session.db
-        state = state_at(db, pod, None if at is None else parse_at(at), done)
+        moment = None if at is None else parse_at(at)
+        state = state_at(db, pod, moment, done)
+        if not state.seq and _length(client):
+            raise NotFound(f"Pod {pod} was made after {at}. `learngate log {pod}` shows when.")
         if not state.seq:
-            raise NotFound(f"Pod {pod} has no commits{f' at {at}' if at else ''}. `learngate status` lists the pods.")
+            raise NotFound(f'The log has no pod "{pod}". `learngate status` lists the pods.', "unknown_pod")
+        warn_if_ahead(moment, state.seq)
         ids = sorted(state.versions, key=lambda id: state.versions[id].number)
         documents = (version_document(pod, state, id, fetcher(db, pod)) | {"pod": pod} for id in ids)
         versions = [Version(document).to_dict() for document in documents]
@@ -187,7 +217,10 @@ def replay(pod: Pod, at: At = None, key: ReadAs = None, as_json: Json = False) -
 
 @command("rebuild support")
 def rebuild(pod: MaybePod = None, as_json: Json = False) -> None:
-    """Make the views again from the log, for one pod or all. Readers are served throughout."""
+    """Make the views again from the log, for one pod or all.
+
+    Readers are served throughout.
+    """
     from learngate.events.store import log
     from learngate.events.store.connection import open_database
     from learngate.events.store.schema import provision_views
@@ -204,7 +237,7 @@ def rebuild(pod: MaybePod = None, as_json: Json = False) -> None:
             with progress(f"Rebuilding {name}", heads[name]) as done:
                 mended[name] = {"commits": heads[name], "mended": replay.rebuild(db, name, done)}
     lines = [
-        f"{name}: {each['commits']} commits replayed, {each['mended']} documents mended"
+        f"{name}: {count(each['commits'], 'commit')} replayed, {count(each['mended'], 'document')} mended"
         for name, each in mended.items()
     ]
     answer(as_json, {"pods": mended}, "\n".join(lines) or "There are no pods yet.")

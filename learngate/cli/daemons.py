@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from learngate.cli.app import Json, command
-from learngate.cli.output import answer, say, warn
+from learngate.cli.output import answer, count, say, warn
 from learngate.events.errors import Error, InvalidInput
 
 if TYPE_CHECKING:
@@ -35,9 +35,9 @@ def up(
     detach: Annotated[bool, typer.Option("--detach", "-d", help="Return once all is up.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Run the database, the worker and the projector, and restart any that dies.
+    """Run the database, the worker and the projector.
 
-    With LEARNGATE_URI set, that MongoDB is used and none is started.
+    Any that dies is restarted. With LEARNGATE_URI set, that MongoDB is used and none is started.
     """
     from learngate.local import supervisor
     from learngate.local.home import Home
@@ -71,7 +71,10 @@ def down(as_json: Json = False) -> None:
 
 @command("status --json")
 def status(as_json: Json = False) -> None:
-    """What runs, and how far behind it is. Exits with 3 if the database is unreachable."""
+    """What runs, and how far behind it is.
+
+    Exits with 3 if the database is unreachable.
+    """
     from learngate.local.home import Home
 
     found = _status(Home.find())
@@ -83,10 +86,13 @@ def status(as_json: Json = False) -> None:
 @command("worker --partition 1/2")
 def worker(
     partition: Share = "1/1",
-    key_file: Annotated[Path | None, typer.Option("--key", metavar="FILE", help="Made if it is missing.")] = None,
+    key_file: Annotated[Path | None, typer.Option("--key", metavar="FILE", help="Its key; made if missing.")] = None,
     _: Json = False,
 ) -> None:
-    """Run one worker in the foreground. A second one with the same key is a hot standby."""
+    """Run one worker in the foreground.
+
+    A second one with the same key is a hot standby.
+    """
     from learngate.local.home import Home
     from learngate.local.keys import worker_key
     from learngate.worker.daemon import Worker
@@ -166,7 +172,7 @@ def _describe(found: dict[str, Any]) -> str:
         rows.append(("trouble", found["error"]["message"]))
     else:
         rows += [("mongodb", found["database"]), *([("url", found["url"])] if found["url"] else [])]
-        rows += [("backlog", f"{found['backlog']} submissions"), ("lag", f"{found['lag']} commits")]
+        rows += [("backlog", count(found["backlog"], "submission")), ("lag", count(found["lag"], "commit"))]
         for pod, each in found["pods"].items():
             rows.append(
                 ("pod", f"{pod}, at seq {each['seq']}" + (f"; HALTED. {each['halted']}" if each["halted"] else ""))

@@ -1,6 +1,7 @@
 """Writing to the terminal. Users' text goes through `plain`, so that it can neither style nor move the cursor."""
 
 import json
+import os
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -14,7 +15,7 @@ from learngate.events.errors import Error, InvalidInput, Unavailable
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType
 
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def plain(text: object) -> str:
@@ -24,12 +25,16 @@ def plain(text: object) -> str:
 def console(*, stderr: bool = False) -> "Console":
     from rich.console import Console
 
-    terminal = (sys.stderr if stderr else sys.stdout).isatty()
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=None if terminal else 140)
+    sized = (sys.stderr if stderr else sys.stdout).isatty() or os.environ.get("COLUMNS", "").isdecimal()
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=None if sized else 140)
 
 
 def say(text: str) -> None:
     print(plain(text), flush=True)
+
+
+def count(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
 
 
 def warn(text: str) -> None:

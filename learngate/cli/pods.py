@@ -1,5 +1,6 @@
 """Commands for an operator: making a pod, its policy and its keys."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -19,7 +20,8 @@ key_commands = group("keys", "Add, list and revoke a pod's keys.", "keys list su
 
 KeyName = Annotated[str, typer.Argument(metavar="NAME", help="The key's name, which is never reused.")]
 KeyRole = Annotated[
-    Literal["agent", "verifier", "app", "reviewer", "operator", "worker"], typer.Option(help="What the key may do.")
+    Literal["agent", "verifier", "app", "reviewer", "operator", "worker"],
+    typer.Option("--role", metavar="ROLE", help="agent, verifier, app, reviewer, operator or worker."),
 ]
 
 
@@ -33,9 +35,10 @@ def init(
     timeout: Timeout = None,
     as_json: Json = False,
 ) -> None:
-    """Make a pod, and the keys operator, agent, verifier, app and reviewer.
+    """Make a pod and its keys.
 
-    With neither option, it writes a commented starter policy to POD.policy.toml and uses that.
+    The keys are operator, agent, verifier, app and reviewer. With neither --policy nor --cases, it writes a
+    commented starter policy to POD.policy.toml and uses that.
     """
     from learngate.files.policy import STARTER, read_policy, suite_policy
     from learngate.files.results import read_cases
@@ -63,7 +66,10 @@ def init(
 
 @command("policy show support > policy.toml", "show", policy_commands)
 def show_policy(pod: Pod, key: ReadAs = None, as_json: Json = False) -> None:
-    """The policy in force, as a policy file. With --json, every number is spelt out."""
+    """The policy in force, as a policy file.
+
+    With --json, every number is spelt out.
+    """
     from learngate.files.policy import write_policy
 
     with connect(pod, key) as client:
@@ -74,12 +80,15 @@ def show_policy(pod: Pod, key: ReadAs = None, as_json: Json = False) -> None:
 @command("policy set support policy.toml", "set", policy_commands)
 def set_policy(
     pod: Pod,
-    file: Annotated[Path, typer.Argument(metavar="FILE")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A policy file.")],
     key: As = "operator",
     timeout: Timeout = None,
     as_json: Json = False,
 ) -> None:
-    """Replace the policy. Candidates whose plan or kind it changes are closed as superseded."""
+    """Replace the policy.
+
+    Candidates whose plan or kind it changes are closed as superseded.
+    """
     with connect(pod, key, timeout) as client:
         receipt = client.set_policy(file)
     answer(as_json, receipt._asdict(), f"The policy is in force from seq {receipt.seq}.")
@@ -97,15 +106,20 @@ def add_key(
     as_json: Json = False,
 ) -> None:
     """Register a key."""
+    if public and not re.fullmatch("[0-9a-f]{64}", public := public.lower()):
+        raise InvalidInput("--public takes the 64 hex digits that `learngate keys new` prints.", "usage")
     with connect(pod, key, timeout) as client:
         receipt = client.add_key(name, role, public=public, demo=demo)
         added = next(each for each in client.keys() if each["name"] == name)
-    answer(as_json, added | {"seq": receipt.seq}, f"Key {name} is a {role} from seq {receipt.seq}.")
+    answer(as_json, added | {"seq": receipt.seq}, f"Key {name} has the role {role} from seq {receipt.seq}.")
 
 
 @command("keys new support nightly --role verifier", "new", key_commands)
 def new_key(pod: Pod, name: KeyName, role: KeyRole, as_json: Json = False) -> None:
-    """Make a key on this machine, for an operator elsewhere to register. It needs no database."""
+    """Make a key here, for an operator elsewhere to register.
+
+    It needs no database.
+    """
     from learngate.local.home import Home
     from learngate.local.keys import key_file, make_key
 
@@ -117,7 +131,10 @@ def new_key(pod: Pod, name: KeyName, role: KeyRole, as_json: Json = False) -> No
 
 @command("keys list support", "list", key_commands)
 def list_keys(pod: Pod, key: ReadAs = None, as_json: Json = False) -> None:
-    """Every key that the pod has had."""
+    """Every key that the pod has had.
+
+    With --json, the public keys are whole.
+    """
     with connect(pod, key) as client:
         keys = client.keys()
 
@@ -127,7 +144,7 @@ def list_keys(pod: Pod, key: ReadAs = None, as_json: Json = False) -> None:
         made = table("name", "role", "", "public key")
         for each in keys:
             marks = " ".join(mark for mark in ("demo", "server", "revoked") if each[mark])
-            row(made, each["name"], each["role"], marks, each["key"])
+            row(made, each["name"], each["role"], marks, each["key"][:16] + "…")
         return made
 
     answer(as_json, keys, drawn)

@@ -1,6 +1,7 @@
 """Commands that answer questions and change nothing."""
 
 import json
+import sys
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +9,7 @@ from typing import Annotated
 import typer
 
 from learngate.cli.app import Json, Kind, Pod, ReadAs, Timeout, VersionId, command, connect
-from learngate.cli.output import answer
+from learngate.cli.output import answer, count, plain, say, warn
 from learngate.cli.writing import Metric, Select, read_results, show
 from learngate.events.errors import InvalidInput
 
@@ -16,12 +17,20 @@ At = Annotated[
     str | None, typer.Option(metavar="TIME|SEQ", help="An ISO 8601 time (local unless it has an offset), or a seq.")
 ]
 
+_NOW = 2**62
+
 
 def parse_at(at: str) -> datetime | int:
     try:
-        return int(at) if at.isdecimal() else datetime.fromisoformat(at).astimezone()
+        return min(int(at), _NOW) if at.isdecimal() else datetime.fromisoformat(at).astimezone()
     except (ValueError, OverflowError, OSError):
         raise InvalidInput(f'--at "{at}" is neither a seq nor a time such as 2026-03-01T14:30:00Z.', "usage") from None
+
+
+def warn_if_ahead(at: datetime | int | None, head: int) -> None:
+    """A Unix time or a date without dashes would pass for a seq, and be answered with the present."""
+    if isinstance(at, int) and at > head:
+        warn(f"Warning: the log ends at seq {head}, so this is the present. Write a time as 2026-03-01T14:30:00Z.")
 
 
 @command("active support prompt --at 2026-03-01T14:30:00Z")
@@ -29,29 +38,43 @@ def active(
     pod: Pod,
     kind: Kind,
     at: At = None,
-    raw: Annotated[bool, typer.Option("--raw", help="Print the content alone, exactly.")] = False,
+    raw: Annotated[bool, typer.Option("--raw", help="Print the content alone; exactly, if redirected.")] = False,
     key: ReadAs = None,
     as_json: Json = False,
 ) -> None:
     """The active version, now or then, and what made it so."""
     from learngate.cli import render
+    from learngate.client.explanation import as_text
+    from learngate.projections import queries
 
+    moment = None if at is None else parse_at(at)
     with connect(pod, key) as client:
-        id, activation = client._activation_at(kind, 2**62 if at is None else parse_at(at))
+        if moment is None:
+            client._active_id(kind, required=True)
+        id, activation = client._activation_at(kind, _NOW if moment is None else moment)
         story = client.version(id).to_dict()
+        warn_if_ahead(moment, queries.position(client._session.db, pod)["seq"])
     story["activated"] = next(each for each in story["activations"] if each["order"] == activation["order"])
-    if not raw or as_json:
-        answer(as_json, story, lambda: render.content(story))
-    elif story["content"] is None:
+    content = story["content"]
+    if as_json or not raw:
+        if at and not as_json:
+            say(f"This version was active at {'seq ' * at.isdecimal()}{at}. The status shown is today's.")
+        answer(as_json, story, lambda: render.tenure(story))
+        if not as_json:  # Not through the renderer, which would wrap its lines.
+            say("\n" + ("(withheld or erased)" if content is None else as_text(content)))
+    elif content is None:
         raise InvalidInput(f"The content of {id} was erased.", "erased")
     else:
-        text = isinstance(story["content"], str)
-        print(story["content"] if text else json.dumps(story["content"], indent=2), end="" if text else "\n")
+        text = content if isinstance(content, str) else json.dumps(content, indent=2, ensure_ascii=False) + "\n"
+        print(plain(text) if sys.stdout.isatty() else text, end="")
 
 
 @command("explain support 3fa2")
 def explain(pod: Pod, version: VersionId, key: ReadAs = None, as_json: Json = False) -> None:
-    """What changed, why, on whose evidence, whether it helped, and what it still waits for."""
+    """One version's whole story.
+
+    What changed, why, on whose evidence, whether it helped, and what it still waits for.
+    """
     from learngate.cli import render
     from learngate.client import explanation
 
@@ -67,7 +90,10 @@ def history(
     key: ReadAs = None,
     as_json: Json = False,
 ) -> None:
-    """Every version, failures included: a lineage tree, or a JSON list, oldest first."""
+    """Every version, failures included, as a lineage tree.
+
+    With --json, a list, oldest first.
+    """
     from learngate.cli import render
 
     with connect(pod, key) as client:
@@ -77,29 +103,38 @@ def history(
 
 @command("wait support 3fa2 --timeout 600")
 def wait(pod: Pod, version: VersionId, timeout: Timeout = None, key: ReadAs = None, as_json: Json = False) -> None:
-    """Block until a version has its verdict. Exits with 1 if it is rejected, and 3 on a timeout."""
+    """Block until a version has its verdict.
+
+    Exits with 1 if it is rejected, and 3 on a timeout. Without --timeout, it waits for good.
+    """
     with connect(pod, key) as client:
         show(client.wait(version, timeout), as_json)
 
 
 @command("results scores.csv")
 def results(
-    file: Annotated[Path, typer.Argument(metavar="FILE")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="- is standard input.")],
     metric: Metric = None,
     select: Select = None,
     as_json: Json = False,
 ) -> None:
-    """How a result file is read, by distinct case. It needs no database."""
+    """How a result file is read, by distinct case.
+
+    It needs no database.
+    """
     summary = read_results(file, metric, select).summary()
     counts = ", ".join(f"{summary[name]} {name}" for name in ("passed", "failed", "errored", "skipped"))
-    answer(as_json, summary, f"{summary['format']}: {summary['cases']} cases; {counts}")
+    answer(as_json, summary, f"{summary['format']}: {count(summary['cases'], 'case')}; {counts}")
 
 
 @command("screen prompt.txt")
-def screen(file: Annotated[Path, typer.Argument(metavar="FILE")], as_json: Json = False) -> None:
-    """What the privacy screen finds in a file. Exits with 1 if it finds anything.
+def screen(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="- is standard input.")], as_json: Json = False
+) -> None:
+    """What the privacy screen finds in a file.
 
-    To allow a false alarm, an operator adds its fingerprint to `allow = [...]` at the top of the policy.
+    Exits with 1 if it finds anything. To allow a false alarm, an operator adds its fingerprint to
+    `allow = [...]` at the top of the policy.
     """
     from dataclasses import asdict
 

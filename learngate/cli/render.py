@@ -2,17 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass
 
-from rich.console import Group, RenderableType
+from rich.console import Console, ConsoleOptions, Group, RenderableType
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from learngate.cli.output import plain
+from learngate.cli.output import count, plain
+from learngate.cli.tree import Story, nodes
 from learngate.client.explanation import abridge, as_text
-
-Story = dict[str, Any]
 
 _STATUS = {
     "active": ("●", "bold green"),
@@ -23,6 +22,7 @@ _STATUS = {
 }
 _STATE = {"pass": "green", "fail": "bold red", "pending": "yellow"}
 _SHOWN_NOTES = 20
+_SHOWN_CHANGE = 4_000
 
 
 def table(*headers: str) -> Table:
@@ -40,37 +40,54 @@ def section(title: str, body: RenderableType) -> Group:
     return Group(Text(f"\n{title}", "bold"), Padding(body, (0, 0, 0, 2), expand=False))
 
 
-def headline(version: Story) -> Text:
-    mark, style = _STATUS[version["status"]]
-    reasons = f" ({', '.join(version['reasons'])})" if version["reasons"] else ""
-    summary = version["summary"] if version["summary"] is not None else "(summary withheld or erased)"
-    return Text.assemble(
-        (f"{mark} ", style),
-        (version["id"], "bold"),
-        (f"  {version['status']}{reasons}", style),
-        (f"  {version['provenance']}", "cyan"),
-        ("  STALE" if version.get("stale") else "", "bold red"),
-        "  " + plain(" ".join(summary.split()))[:200],
-    )
+@dataclass
+class Headline:
+    """A version on one line. A summary that does not fit goes below, where it cannot pass for another version."""
+
+    version: Story
+    guides: str = ""
+    margin: str = "  "
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
+        version = self.version
+        mark, style = _STATUS[version["status"]]
+        reasons = f" ({', '.join(version['reasons'])})" if version["reasons"] else ""
+        facts = Text.assemble(
+            (f"{mark} ", style),
+            (version["id"], "bold"),
+            (f"  {version['status']}{reasons}", style),
+            (f"  {version['provenance']}", "cyan"),
+            ("  STALE" if version.get("stale") else "", "bold red"),
+        )
+        words = "(summary withheld or erased)" if version["summary"] is None else version["summary"]
+        summary, room = Text(plain(" ".join(words.split()))), max(options.max_width - len(self.margin), 10)
+        if summary.cell_len > 200:
+            summary.truncate(200, overflow="ellipsis")
+        if len(self.guides) + facts.cell_len + 2 + summary.cell_len <= options.max_width:
+            lines = [Text.assemble(facts, "  ", summary)]
+        else:
+            lines = [*facts.wrap(console, room + 2), *summary.wrap(console, room)]
+        for number, line in enumerate(lines):
+            yield Text.assemble((self.margin if number else self.guides, "dim"), line)
 
 
 def verdict(version: Story) -> RenderableType:
     """What a write shows: where the version stands, and why."""
-    return Group(headline(version), *_checks(version), *_earlier(version))
+    return Group(Headline(version), *_checks(version), *_earlier(version))
 
 
-def content(version: Story) -> RenderableType:
-    text = "(withheld or erased)" if version["content"] is None else as_text(version["content"])
-    return Group(headline(version), *_activations(version), Text(""), Text(plain(text)))
+def tenure(version: Story) -> RenderableType:
+    """Since when a version was active, who caused that, and on what evidence."""
+    return Group(Headline(version), *_activations(version), *_evidence(version))
 
 
 def explanation(story: Story) -> RenderableType:
-    origin = f"{story['kind']} of pod {story['pod']}, by {story['author']} at {_when(story['proposed'])}"
-    origin += f"\nparent {story['parent']}, plan {story['plan'] or 'none'}" if story["parent"] else ""
+    origin = f"  {story['kind']} of pod {story['pod']}, by {story['author']} at {_when(story['proposed'])}"
+    origin += f"\n  parent {story['parent']}, plan {story['plan'] or 'none'}" if story["parent"] else ""
     if trial := story["trial"]:
-        origin += f", trial {trial['number']} since the last promotion by a test (alpha {trial['alpha']:.4g})"
+        origin += f"\n  trial {trial['number']} since the last promotion by a test (alpha {trial['alpha']:.4g})"
     parts = [_change(story), _checks(story), _evidence(story), _trail(story), _activations(story), _earlier(story)]
-    return Group(headline(story), Text(origin, "dim"), *(each for part in parts for each in part), *_waits(story))
+    return Group(Headline(story), Text(origin, "dim"), *(each for part in parts for each in part), *_waits(story))
 
 
 def lineage(versions: list[Story]) -> RenderableType:
@@ -78,31 +95,15 @@ def lineage(versions: list[Story]) -> RenderableType:
     kinds: defaultdict[str, list[Story]] = defaultdict(list)
     for version in versions:
         kinds[version["kind"]].append(version)
-    trees = [section(kind, Group(*_tree(members))) for kind, members in kinds.items()]
+    trees = [Group(Text("\n" * bool(n) + kind, "bold"), *_tree(kinds[kind])) for n, kind in enumerate(kinds)]
     return Group(*trees) if trees else Text("No versions yet. `learngate seed` sets the first.")
 
 
-def _tree(versions: list[Story]) -> Iterator[Text]:
-    by_id = {version["id"]: version for version in versions}
-    children: defaultdict[str | None, list[Story]] = defaultdict(list)
-    seen: set[str] = set()
-    for version in versions:
-        children[version["parent"] if version["parent"] in seen else None].append(version)
-        seen.add(version["id"])
-    # (version, what goes before it, what goes before its descendants)
-    stack = [(root, "", "") for root in reversed(children[None])]
-    while stack:
-        version, own, inherited = stack.pop()
-        yield Text(own, "dim") + headline(version)
-        below = children[version["id"]]
-        heir = next((child for child in reversed(below) if by_id[child["id"]]["activations"]), None)
-        if heir and heir["status"] == "rolled_back" and version["status"] != "rolled_back":
-            heir = None
-        branches = [child for child in below if child is not heir]
-        stack += [(heir, inherited, inherited)] if heir else []
-        for child in reversed(branches):
-            last = heir is None and child is branches[-1]
-            stack.append((child, inherited + ("└─" if last else "├─"), inherited + ("  " if last else "│ ")))
+def _tree(versions: list[Story]) -> Iterator[RenderableType]:
+    for number, node in enumerate(nodes(versions)):
+        if node.is_root and number:  # Else it would read as a child of the line above.
+            yield Text("")
+        yield Headline(node.version, f"  {node.guides}", f"  {node.margin}")
 
 
 def _change(story: Story) -> Iterator[RenderableType]:
@@ -114,16 +115,30 @@ def _change(story: Story) -> Iterator[RenderableType]:
         for n, piece in enumerate(pieces):
             if piece["side"] == "same":
                 text.append(plain(abridge(piece["text"], first=n == 0, last=n == len(pieces) - 1)))
-            elif piece["side"] == "removed":
-                text.append(f"[-{plain(piece['text'])}-]", "red")
             else:
-                text.append(f"{{+{plain(piece['text'])}+}}", "green")
+                _mark(text, piece["side"], piece["text"], whole_lines=n == len(pieces) - 1)
         yield section("What changed", text)
     else:
         yield section(
             "Content",
             Text(plain(abridge(as_text(story["content"]), first=False, last=True, lines=20, characters=2000))),
         )
+
+
+def _mark(text: Text, side: str, words: str, *, whole_lines: bool) -> None:
+    """Brackets as well as colour, so that the diff survives a pipe."""
+    if whole_lines and words.startswith("\n") and words.strip():  # Lines at the end start on a line of their own.
+        text.append("\n")
+        words = words[1:]
+    if (more := len(words) - _SHOWN_CHANGE) > 0:
+        words = f"{words[:_SHOWN_CHANGE]}… ({count(more, 'more character')}; --json has them all)"
+    opening, closing, style = ("[-", "-]", "red") if side == "removed" else ("{+", "+}", "green")
+    text.append(opening + plain(words) + closing, style)
+
+
+def amount(tally: Story, number: int) -> str:
+    """So much evidence of one form, in words."""
+    return count(number, tally["form"].removesuffix("s"))
 
 
 def _checks(story: Story) -> Iterator[RenderableType]:
@@ -138,7 +153,7 @@ def _evidence(story: Story) -> Iterator[RenderableType]:
     tallies = table("key", "role", "evidence", "counted")
     for each in story["evidence"]:
         counted = Text(f"no: {each['why_not']}", "yellow") if each["why_not"] else Text("yes", "green")
-        row(tallies, each["key"], each["role"], f"{each['amount']} × {each['form']}", counted)
+        row(tallies, each["key"], each["role"], amount(each, each["amount"]), counted)
     if story["evidence"]:
         yield section("Evidence", tallies)
 
@@ -156,19 +171,19 @@ def _trail(story: Story) -> Iterator[RenderableType]:
             f"seq {item['commit']}",
             item["key"],
             item["form"],
-            words + Text(f"  {(item['note_id'] or '')[:12]}", "dim"),
+            Text.assemble(words, (f"  (note {item['note_id'][:12]})" if item["note_id"] else "", "dim")),
         )
     if said:
         yield section("Notes and reviews" + (f" (the last {_SHOWN_NOTES})" if said[_SHOWN_NOTES:] else ""), notes)
 
 
 def _activations(story: Story) -> Iterator[RenderableType]:
-    times = table("", "")
+    times = table("", "", "")
     for each in story["activations"]:
-        cause = f"by the rollback of {each['undid']}" if each["undid"] else each["cause"]
-        row(times, _when(each), f"active, {cause}{_trigger(each)}")
+        cause = f"restored in place of {each['undid']}" if each["undid"] else each["cause"]
+        row(times, each["time"], f"seq {each['seq']}", f"{cause}{_trigger(each)}")
     if ending := story["rollback"]:
-        row(times, _when(ending), f"rolled back ({ending['cause']}): {ending['detail']}")
+        row(times, ending["time"], f"seq {ending['seq']}", f"rolled back: {ending['detail']}")
     if story["activations"]:
         yield section("When it was active", times)
 
@@ -190,4 +205,8 @@ def _when(moment: Story) -> str:
 
 
 def _trigger(activation: Story) -> str:
-    return f", on a submission from {activation['by']}" if activation["by"] else ", as runs timed out"
+    if activation["by"] is None:
+        return ", as runs timed out"
+    return (
+        f", on a submission from {activation['by']}" if activation["cause"] == "promoted" else f" by {activation['by']}"
+    )

@@ -1,12 +1,12 @@
 """Commands that add to a pod's log."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from learngate.cli.app import As, Json, Kind, Pod, Timeout, VersionId, command, connect
-from learngate.cli.output import answer, warn
+from learngate.cli.output import answer, count, say, warn
 from learngate.events.errors import InvalidInput, some
 
 if TYPE_CHECKING:
@@ -65,7 +65,10 @@ def propose(
     timeout: Timeout = None,
     as_json: Json = False,
 ) -> None:
-    """Propose one narrow change. Exits with 1 if it is rejected on sight."""
+    """Propose one narrow change.
+
+    Exits with 1 if it is rejected on sight.
+    """
     with connect(pod, key, timeout) as client:
         content = read_content(client, kind, file)
         version = client.propose(
@@ -79,6 +82,8 @@ def propose(
             situation=situation,
         )
         show(version, as_json)
+    if version.status == "candidate" and not as_json and version.to_dict()["design"] != "live":
+        say(f"\nNext: learngate evidence {pod} {version.id[:8]} --parent FILE --candidate FILE")
 
 
 @command("evidence support 3fa2 --parent before.csv --candidate after.csv")
@@ -95,10 +100,12 @@ def evidence(
     timeout: Timeout = None,
     as_json: Json = False,
 ) -> None:
-    """Record a verifier's results. Repeat an option for repeats. Exits with 1 if the version is rejected.
+    """Record a verifier's results.
 
-    A partial file is taken, and the cases still missing are named. Only ids and numbers are sent.
+    Repeat an option for repeats. A partial file is taken, and the cases still missing are named. Only ids and
+    numbers are sent. Exits with 1 if the version is rejected.
     """
+    from learngate.cli.render import Headline
     from learngate.client.evidence import check_columns, place
 
     if not parent and not candidate:
@@ -110,12 +117,18 @@ def evidence(
         found = client.version(version)
         if dry_run:
             check_columns(placed, found.to_dict(), client._session.rules().policy)
-            warn(f"Dry run: {len(placed)} results read, nothing recorded.")
+            warn(f"Dry run: {count(len(placed), 'result')} read, nothing recorded.")
         else:
             earlier, found = found, client.record(found.id, parent=before, candidate=after, repeat=repeat)
             _warn_uncounted(earlier, found)
         coverage = _coverage(client, found, placed, dry_run)
+    if as_json or not dry_run:
         show(found, as_json, yes=dry_run or None, **coverage)
+        return
+    # Without the checks: they describe what is recorded, and would seem to contradict the files just read.
+    answer(False, None, lambda: Headline(found.to_dict()))
+    if found.status == "candidate" and not any((coverage.get("missing") or {}).values()):
+        say("No case would be missing.")
 
 
 def read_results(path: Path, metric: str | None, select: str | None) -> "ResultFile":
@@ -128,13 +141,15 @@ def read_results(path: Path, metric: str | None, select: str | None) -> "ResultF
 
 
 def _warn_uncounted(before: "Version", after: "Version") -> None:
+    from learngate.cli.render import amount
+
     had = {(each["key"], each["form"], each["why_not"]): each["amount"] for each in before.to_dict()["evidence"]}
     for each in after.to_dict()["evidence"]:
         if each["why_not"] and (more := each["amount"] - had.get((each["key"], each["form"], each["why_not"]), 0)):
-            warn(f"Kept but not counted: {more} × {each['form']} ({each['why_not']}).")
+            warn(f"Kept but not counted: {amount(each, more)} ({each['why_not']}).")
 
 
-def _coverage(client: "Client", version: "Version", placed: list["Placed"], dry_run: bool) -> dict[str, object]:
+def _coverage(client: "Client", version: "Version", placed: list["Placed"], dry_run: bool) -> dict[str, Any]:
     """Name the cases that the plan does not know, and those that it still lacks."""
     story = version.to_dict()
     plan = client._session.rules().policy.plans.get(story["plan"] or "")
@@ -161,13 +176,26 @@ def append(
     timeout: Timeout = None,
     as_json: Json = False,
 ) -> None:
-    """Submit any events, taken or refused whole. `learngate schema` describes them."""
-    from learngate.files.events import read_events
+    """Submit any events, taken or refused whole.
 
-    events = [(f"{file}, line {line}: ", fields) for line, fields in read_events(file)]
+    `learngate schema` describes them.
+    """
+    from learngate.events.store.schema import VERSIONS
+    from learngate.files.events import read_events
+    from learngate.files.source import place
+
+    events = [(f"{place(file, line)}: ", fields) for line, fields in read_events(file)]
     with connect(pod, key, timeout) as client:
         receipt = client._append(events, id)
-    answer(as_json, receipt._asdict(), f"Committed {len(events)} events at seq {receipt.seq}, hash {receipt.hash}.")
+        # A proposal may leave its id to the client, and its sender needs that id for everything that follows.
+        query = {"pod": pod, "proposed.seq": receipt.seq}
+        creates = any(fields.get("type") in ("BaselineSeeded", "VersionProposed") for _, fields in events)
+        found = client._session.db[VERSIONS].find(query, {"content": 0}, sort=[("number", 1)]) if creates else ()
+        made = [{name: each[name] for name in ("id", "kind", "status", "reasons", "provenance")} for each in found]
+    lines = [f"Committed {count(len(events), 'event')} at seq {receipt.seq}."]
+    for each in made:
+        lines.append("  " + "  ".join([each["id"], each["kind"], each["status"], *each["reasons"], each["provenance"]]))
+    answer(as_json, receipt._asdict() | {"versions": made}, "\n".join(lines))
 
 
 @command("approve support 3fa2")
@@ -179,7 +207,7 @@ def approve(
     timeout: Timeout = None,
     as_json: Json = False,
 ) -> None:
-    """Approve a candidate. It still has to pass every other check."""
+    """Approve a candidate. It must still pass every other check."""
     with connect(pod, key, timeout) as client:
         show(client.approve(version, reason=reason), as_json)
 
@@ -229,4 +257,4 @@ def rollback(
 
     with connect(pod, key, timeout) as client:
         story = client.rollback(kind, reason=reason, from_version=undo).to_dict()
-    answer(as_json, story, lambda: render.headline(story))
+    answer(as_json, story, lambda: render.tenure(story))

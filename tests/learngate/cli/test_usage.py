@@ -1,0 +1,104 @@
+import json
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import typer
+
+from learngate.cli import main
+from learngate.cli.app import app
+from learngate.local import supervisor
+
+
+def leaves(command, path=()):
+    for name, child in getattr(command, "commands", {}).items():
+        yield from leaves(child, (*path, name))
+    if not hasattr(command, "commands"):
+        yield path, command
+
+
+COMMANDS = dict(leaves(typer.main.get_command(app)))
+
+
+@pytest.fixture
+def run(capsys, monkeypatch, tmp_path):
+    """The command in this process, in a home that has no database."""
+    monkeypatch.chdir(tmp_path)
+
+    def call(*arguments):
+        with pytest.raises(SystemExit) as exit:
+            main(list(arguments))
+        return exit.value.code, capsys.readouterr().out
+
+    return call
+
+
+@pytest.mark.parametrize("path", COMMANDS, ids=" ".join)
+def test_every_command_has_json_a_reference_and_an_example_that_parses(run, path):
+    status, page = run(*path, "--help")
+    assert (status, "--json" in page) == (0, True)
+    example = shlex.split(page.partition("Example:")[2].partition(">")[0])
+    assert example[: len(path) + 1] == ["learngate", *path]
+    COMMANDS[path].make_context(path[-1], example[len(path) + 1 :])
+    assert f"`{' '.join(path)}" in (Path(__file__).parents[3] / "docs/cli.md").read_text(encoding="utf-8")
+
+
+def test_the_first_page_lists_every_command_uncut(run):
+    status, page = run()
+    assert status == 0
+    assert all(f"\n  {path[0]} " in page for path in COMMANDS)
+    assert "..." not in page.partition("\n")[2]
+
+
+def test_help_loads_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "learngate", "evidence", "--help"]
+    report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in report.splitlines()}
+    assert "typer" in loaded
+    assert not loaded & {"pymongo", "pydantic", "rich"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["promote"], "No such command"),
+        (["seed", "pod"], "KIND"),
+        (["history", "pod", "--bogus"], "--bogus"),
+        (["wait", "pod", "ab", "--timeout", "nan"], "--timeout"),
+        (["active", "pod", "prompt", "--at", "yesterday"], "neither a seq nor a time"),
+        (["rollback", "pod", "prompt", "--reason", "Oops", "--from", ""], "after --from is empty"),
+        (["audit", "--file", "export", "--root", ""], "after --root is empty"),
+        (["propose", "pod", "prompt", "file", "--summary", "caf\udce9"], "not UTF-8"),
+        (["keys", "add", "pod", "ci", "--role", "app", "--public", "xyz"], "64 hex digits"),
+        (["evidence", "pod", "ab"], "--parent FILE"),
+        (["audit"], "either a pod or"),
+        (["audit", "--file", "absent"], "no such file"),
+        (["results", "."], "a directory"),
+        (["history", "../pod"], "cannot name a pod"),
+        (["worker", "--partition", "3/2"], "I/N"),
+    ],
+)
+def test_bad_usage_exits_with_2_and_a_json_error(run, arguments, cause):
+    status, out = run(*arguments, "--json")
+    assert status == 2
+    assert set(json.loads(out)["error"]) == {"code", "message"}
+    assert cause in json.loads(out)["error"]["message"]
+
+
+def test_a_checkpoint_of_null_is_not_taken_for_none(run, write):
+    status, out = run("audit", "--file", write("export", ""), "--checkpoint", write("head.json", "null"), "--json")
+    assert (status, "head.json: that is not a checkpoint" in out) == (2, True)
+
+
+def test_with_the_database_down_there_is_no_answer_yet(cli, own_home):
+    status = cli("status", "--json", home=own_home).json
+    assert {name: each["pid"] for name, each in status["processes"].items()}.items() <= supervisor.processes(
+        own_home
+    ).items()
+    assert ({"worker", "projector"} <= set(status["processes"]), status["backlog"], status["lag"]) == (True, 0, 0)
+    assert cli("down", "--json", home=own_home).json == {"stopped": True}
+    away = cli("active", "pod", "prompt", "--json", home=own_home)
+    assert (away.status, away.json["error"]["code"]) == (3, "unavailable")
+    assert "learngate up" in away.json["error"]["message"]

@@ -59,6 +59,8 @@ class Daemon(ABC):
         self.healthy = False
         self._stop = threading.Event()
         self._bell: Bell | None = None
+        self._busy: set[str] = set()
+        self._sweep_at = 0.0
 
     @abstractmethod
     def sweep(self) -> set[str]:
@@ -85,9 +87,10 @@ class Daemon(ABC):
         bell = self._bell = Bell(self.db[self.watches], {"operationType": "insert"})
         self.log.info("started", partition=f"{self.partition.index}/{self.partition.count}")
         try:
-            with suppress(PyMongoError, Conflict):  # Only the last error before a stop gets this far.
+            with suppress(PyMongoError):  # Only the last error before a stop gets this far.
                 while not self._stop.is_set():
-                    backoff(self._stop, self._failed, Conflict)(self._work, bell, ready)
+                    # Round by round, so that an outage long past does not lengthen the next wait.
+                    backoff(self._stop, self._failed)(self._round, bell, ready)
         finally:
             bell.close()
         self.log.info("stopped")
@@ -107,35 +110,31 @@ class Daemon(ABC):
             self._bell.ring()
 
     def _failed(self, error: BaseException) -> None:
-        if isinstance(error, Conflict):
-            self.counts["conflicts"] += 1
-        elif self.healthy or not self.counts["database errors"]:
+        if self.healthy or not self.counts["database errors"]:
             self.log.warning("database error; retrying", why=brief(error))
-        if not isinstance(error, Conflict):
-            self.healthy = False
-            self.counts["database errors"] += 1
+        self.healthy, self._sweep_at = False, 0.0
+        self.counts["database errors"] += 1
 
-    def _work(self, bell: Bell, ready: Callable[[], None]) -> None:
-        busy: set[str] = set()
-        rung: set[str] | None = None
-        swept = 0.0
-        while not self._stop.is_set():
-            if rung is None or time.monotonic() - swept >= bell.poll_seconds:
-                busy |= self.sweep()
-                swept = time.monotonic()
-            if not self.healthy:
-                self.healthy = True
-                self.log.info("ready")
-                ready()
-            busy |= (rung or set()) | {pod for pod, left in self.alarms().items() if left <= 0}
-            busy = {pod for pod in sorted(busy) if self.partition.owns(pod) and self._guarded_turn(pod)}
-            pause = min([swept + bell.poll_seconds - time.monotonic(), *self.alarms().values()])
-            rung = bell.wait(0 if busy else max(pause, 0.005))
+    def _round(self, bell: Bell, ready: Callable[[], None]) -> None:
+        pause = min([self._sweep_at - time.monotonic(), *self.alarms().values()])
+        rung = bell.wait(0 if self._busy else max(pause, 0.005))
+        if rung is None or time.monotonic() >= self._sweep_at:
+            self._busy |= self.sweep()
+            self._sweep_at = time.monotonic() + bell.poll_seconds
+        if not self.healthy:
+            self.healthy = True
+            self.log.info("ready")
+            ready()
+        self._busy |= (rung or set()) | {pod for pod, left in self.alarms().items() if left <= 0}
+        self._busy = {pod for pod in sorted(self._busy) if self.partition.owns(pod) and self._guarded_turn(pod)}
 
     def _guarded_turn(self, pod: str) -> bool:
         try:
             return not self._stop.is_set() and self.turn(pod)
-        except (PyMongoError, Conflict):
+        except Conflict:
+            self.counts["conflicts"] += 1
+            return True
+        except PyMongoError:
             raise
         except Exception as error:
             # One pod's trouble must not stop the others. The message is left out: it may quote a text.

@@ -104,7 +104,7 @@ def keeps_template(before: Any, after: Any) -> Check:
     if dropped := needed - variables(after):
         detail = f"it drops {len(dropped)} of its parent's {len(needed)} variables; all must stay"
         return Check.failed(Rule.TEMPLATE, Reason.DROPPED_VARIABLE, detail)
-    return Check.passed(Rule.TEMPLATE, f"it keeps all {len(needed)} variables" if needed else "no variables to keep")
+    return Check.passed(Rule.TEMPLATE, f"it keeps every variable ({len(needed)})" if needed else "no variables to keep")
 
 
 def is_intrusive(channel: object, kind: Kind) -> bool:

@@ -30,11 +30,15 @@ def is_installed() -> bool:
     return all(find_spec(package) for package in _PACKAGES)
 
 
-def load_model() -> Model:
-    """The model that LEARNGATE_RECALL_MODEL names, a folder or a Hugging Face repository. Raises Unavailable."""
+def require_extra() -> None:
     if not is_installed():
         message = 'Recall by meaning needs the extra `recall`. In a clone of learngate, run: pip install ".[recall]"'
         raise Unavailable(message, "no_recall_extra")
+
+
+def load_model() -> Model:
+    """The model that LEARNGATE_RECALL_MODEL names, a folder or a Hugging Face repository. Raises Unavailable."""
+    require_extra()
     name = os.environ.get("LEARNGATE_RECALL_MODEL") or DEFAULT_MODEL
     # Every miss would otherwise wait for the same download to fail.
     if name in _failures and time.monotonic() < _failures[name][0]:

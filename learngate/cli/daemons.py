@@ -40,9 +40,11 @@ def up(
     Any that dies is restarted. With LEARNGATE_URI set, that MongoDB is used and none is started.
     """
     from learngate.local import supervisor
+    from learngate.local.daemon import daemon_commands
     from learngate.local.home import Home
+    from learngate.projections import meaning
 
-    home = Home.find()
+    home, commands = Home.find(), daemon_commands(*["embedder"] * meaning.is_installed())
     if home.remote:
         _open(home, "worker").client.close()
 
@@ -53,10 +55,10 @@ def up(
         print(end="", flush=True)
 
     if detach:
-        supervisor.detach(home, say=warn)
+        supervisor.detach(home, commands, say=warn)
         ready()
     else:
-        supervisor.run(home, ready, say=warn)
+        supervisor.run(home, ready, commands, say=warn)
 
 
 @command("down")
@@ -112,6 +114,22 @@ def projector(partition: Share = "1/1", _: Json = False) -> None:
 
     share = _partition(partition)
     _run(Projector(_open(Home.find(), "projector"), share))
+
+
+@command("embedder")
+def embedder(partition: Share = "1/1", _: Json = False) -> None:
+    """Run the daemon that keeps recall's vectors.
+
+    It needs the extra `recall`. Recall works without it, but each client then embeds for itself.
+    """
+    from learngate.local.home import Home
+    from learngate.projections.meaning import require_extra
+
+    require_extra()
+    from learngate.projections.embedder import Embedder
+
+    share = _partition(partition)
+    _run(Embedder(_open(Home.find(), "projector"), share))
 
 
 def _partition(text: str) -> "Partition":

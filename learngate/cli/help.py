@@ -9,9 +9,9 @@ from typer.core import TyperCommand, TyperGroup
 SECTIONS = {
     "Start": ("demo", "up", "status", "down", "init", "seed"),
     "Change": ("propose", "evidence", "approve", "veto", "withdraw", "rollback", "append"),
-    "Look": ("active", "explain", "history", "wait", "log"),
+    "Look": ("active", "explain", "history", "wait", "log", "recall"),
     "Audit": ("audit", "checkpoint", "export", "replay", "rebuild"),
-    "Administer": ("policy", "keys", "worker", "projector"),
+    "Administer": ("policy", "keys", "worker", "projector", "embedder"),
     "Check files": ("results", "screen", "schema"),
 }
 

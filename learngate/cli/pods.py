@@ -139,7 +139,7 @@ def list_keys(pod: Pod, key: ReadAs = None, as_json: Json = False) -> None:
         keys = client.keys()
 
     def drawn() -> "RenderableType":
-        from learngate.cli.render import row, table
+        from learngate.cli.layout import row, table
 
         made = table("name", "role", "", "public key")
         for each in keys:

@@ -111,6 +111,26 @@ def wait(pod: Pod, version: VersionId, timeout: Timeout = None, key: ReadAs = No
         show(client.wait(version, timeout), as_json)
 
 
+@command("recall support routing 'auth.ts#alice+bob'")
+def recall(
+    pod: Pod,
+    kind: Kind,
+    given: Annotated[str | None, typer.Argument(metavar="[SITUATION]", help="Its exact signature.")] = None,
+    situation: Annotated[str | None, typer.Option(metavar="TEXT", help="The same, as an option.")] = None,
+    exact: Annotated[bool, typer.Option("--exact", help="On a miss, do not search by meaning.")] = False,
+    key: ReadAs = None,
+    as_json: Json = False,
+) -> None:
+    """What people did in a situation, or in similar ones."""
+    from learngate.cli import render_live
+
+    if (given is None) == (situation is None):
+        raise InvalidInput("Give the situation once: `learngate recall POD KIND SITUATION`.", "usage")
+    with connect(pod, key) as client:
+        found = client.recall(kind, given or situation or "", by_meaning=not exact).to_dict()
+    answer(as_json, found, lambda: render_live.recollection(found))
+
+
 @command("results scores.csv")
 def results(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="- is standard input.")],

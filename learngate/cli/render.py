@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from rich.console import Console, ConsoleOptions, Group, RenderableType
-from rich.padding import Padding
-from rich.table import Table
 from rich.text import Text
 
+from learngate.cli.layout import row, section, table
 from learngate.cli.output import count, plain
+from learngate.cli.render_live import experiments
 from learngate.cli.tree import Story, nodes
 from learngate.client.explanation import abridge, as_text
 
@@ -23,21 +23,6 @@ _STATUS = {
 _STATE = {"pass": "green", "fail": "bold red", "pending": "yellow"}
 _SHOWN_NOTES = 20
 _SHOWN_CHANGE = 4_000
-
-
-def table(*headers: str) -> Table:
-    made = Table(box=None, pad_edge=False, show_header=any(headers), header_style="dim")
-    for header in headers:
-        made.add_column(header, overflow="fold")
-    return made
-
-
-def row(into: Table, *cells: object) -> None:
-    into.add_row(*(cell if isinstance(cell, Text) else Text(plain(cell)) for cell in cells))
-
-
-def section(title: str, body: RenderableType) -> Group:
-    return Group(Text(f"\n{title}", "bold"), Padding(body, (0, 0, 0, 2), expand=False))
 
 
 @dataclass
@@ -86,7 +71,8 @@ def explanation(story: Story) -> RenderableType:
     origin += f"\n  parent {story['parent']}, plan {story['plan'] or 'none'}" if story["parent"] else ""
     if trial := story["trial"]:
         origin += f"\n  trial {trial['number']} since the last promotion by a test (alpha {trial['alpha']:.4g})"
-    parts = [_change(story), _checks(story), _evidence(story), _trail(story), _activations(story), _earlier(story)]
+    parts = [_change(story), _checks(story), experiments(story), _evidence(story), _trail(story), _activations(story)]
+    parts.append(_earlier(story))
     return Group(Headline(story), Text(origin, "dim"), *(each for part in parts for each in part), *_waits(story))
 
 

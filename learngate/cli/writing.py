@@ -188,7 +188,7 @@ def append(
     with connect(pod, key, timeout) as client:
         receipt = client._append(events, id)
         # A proposal may leave its id to the client, and its sender needs that id for everything that follows.
-        query = {"pod": pod, "proposed.seq": receipt.seq}
+        query = {"pod": pod, "seq": {"$gte": receipt.seq}, "proposed.seq": receipt.seq}
         creates = any(fields.get("type") in ("BaselineSeeded", "VersionProposed") for _, fields in events)
         found = client._session.db[VERSIONS].find(query, {"content": 0}, sort=[("number", 1)]) if creates else ()
         made = [{name: each[name] for name in ("id", "kind", "status", "reasons", "provenance")} for each in found]

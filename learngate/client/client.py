@@ -200,8 +200,8 @@ class Client(Reader):
             raise InvalidInput("There are no events to append.")
         policy, hashed = self._policy(), id and submission_id(id)
         drafts = [
-            drafting.raw_event(fields, policy, place, hashed and self._derived_id(f"{hashed} {place}"))
-            for place, fields in events
+            drafting.raw_event(fields, policy, place, hashed and self._derived_id(f"{hashed} {n}"))
+            for n, (place, fields) in enumerate(events)
         ]
         return self._write(*drafts, id=hashed)
 

@@ -1,0 +1,78 @@
+"""Live trials, watches and recall, drawn for a person at a terminal."""
+
+from collections.abc import Iterator
+from math import log
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from learngate.cli.layout import row, section, table
+from learngate.cli.output import plain
+from learngate.cli.tree import Story
+
+_BAR = 20
+
+
+def experiments(story: Story) -> Iterator[RenderableType]:
+    if trial := story["live"]:
+        running = story["status"] == "candidate" and not trial["ended"]
+        parts = [_arms(trial), *([Text(""), _progress(trial)] if running else [Text(_difference(trial))])]
+        yield section("Live trial" if running else "Did it help?", Group(*parts))
+    if watch := story["watch"]:
+        state = "over" if watch["ended"] else f"step {watch['steps']} of {watch['steps_needed']}"
+        alarm = f"Evidence of a loss: E = {watch['e']:.3g}. At {watch['critical']:g} it is rolled back."
+        yield section(f"The watch since its promotion ({state})", Group(_arms(watch), Text(alarm)))
+    for warning in story["warnings"]:
+        yield Text(f"\nWarning: {warning}", "yellow")
+
+
+def recollection(found: Story) -> RenderableType:
+    if found["match"] == "exact":
+        counts = f"{found['accepted']} accepted, {found['dismissed']} dismissed, confidence {found['confidence']}"
+        tried = table("", "", "")
+        for each in found["tried"]:
+            row(tried, each["id"], " ".join([each["status"], *each["reasons"]]), each["summary"] or "")
+        verdict = "It is suppressed." if found["suppressed"] else "It is not suppressed."
+        return Group(Text(f"Exact match: {counts}. {verdict}"), section("Tried here", tried))
+    if found["match"] == "none":
+        return Text(plain(f"No match. {found['note'] or ''}"))
+    similar = table("similarity", "", "")
+    for each in found["similar"]:
+        if each["version"]:
+            known = " ".join(["proposal", each["version"], each["status"], *each["reasons"]])
+        else:
+            known = f"{each['accepted']} accepted, {each['dismissed']} dismissed"
+        row(similar, f"{each['score']:.2f}", each["text"], known)
+    return Group(Text("No exact match."), section("Similar in meaning (advice only; it suppresses nothing)", similar))
+
+
+def _arms(experiment: Story) -> RenderableType:
+    arms = table("", "runs", "accepted", "errors", "interrupted")
+    for name, label in (("candidate", "this version"), ("parent", "its parent")):
+        arm = experiment[name]
+        rates = (
+            f"{arm[what] / arm['runs']:.1%}" if arm["runs"] else "-" for what in ("accepted", "errors", "interrupted")
+        )
+        row(arms, label, arm["runs"], *rates)
+    return arms
+
+
+def _difference(trial: Story) -> str:
+    new, old = (trial[arm]["accepted"] / max(1, trial[arm]["runs"]) for arm in ("candidate", "parent"))
+    proven = "a gain is proven" if trial["e"] >= trial["critical"] else "no gain is proven"
+    return f"Accepts moved by {100 * (new - old):+.1f} points; {proven} (E = {trial['e']:.3g}, needs {trial['critical']:.3g})."
+
+
+def _progress(trial: Story) -> RenderableType:
+    runs, bars = trial["candidate"]["runs"] + trial["parent"]["runs"], table("", "", "")
+    # Evidence multiplies, so its bar is logarithmic.
+    evidence = log(max(1, trial["e"])) / log(trial["critical"])
+    row(bars, "evidence of a gain", _bar(evidence), f"{trial['e']:.3g} of {trial['critical']:.3g}")
+    row(bars, "steps", _bar(trial["steps"] / trial["steps_needed"]), f"{trial['steps']} of {trial['steps_needed']}")
+    row(bars, "runs used", _bar(runs / trial["max_runs"]), f"{runs} of {trial['max_runs']}")
+    return bars
+
+
+def _bar(share: float) -> str:
+    filled = int(min(1, share) * _BAR)
+    return "█" * filled + "░" * (_BAR - filled)

@@ -57,6 +57,8 @@ class Experiment(NamedTuple):
     salt: str
     served: tuple[int, int] = (0, 0)
     units: HashTrieSet[str] = HashTrieSet()
+    # Every run that was given a ticket -> when it times out here. Kept after its outcome, so that it counts once.
+    expiries: HashTrieMap[str, int] = HashTrieMap()
     # Outcomes that wait for an earlier run's: ticket -> (arm, what happened).
     early: HashTrieMap[int, tuple[int, Counts]] = HashTrieMap()
     totals: tuple[Counts, Counts] = (Counts(), Counts())
@@ -109,12 +111,13 @@ class Experiment(NamedTuple):
     def arm_of(self, version: str) -> int | None:
         return CANDIDATE if version == self.version else PARENT if version == self.control else None
 
-    def serve(self, arm: int, unit: str | None) -> Experiment | None:
+    def serve(self, run: str, arm: int, unit: str | None, expires: int) -> Experiment | None:
         """With one more run, whose ticket is the number served before it. None if the run does not count."""
         if self.is_full or (unit is not None and unit in self.units):
             return None
         served = (self.served[PARENT] + (arm == PARENT), self.served[CANDIDATE] + (arm == CANDIDATE))
-        return self._replace(served=served, units=self.units if unit is None else self.units.insert(unit))
+        units = self.units if unit is None else self.units.insert(unit)
+        return self._replace(served=served, units=units, expiries=self.expiries.insert(run, expires))
 
     def observe(self, ticket: int, arm: int, outcome: Counts) -> Experiment:
         if self.ended:
@@ -128,7 +131,7 @@ class Experiment(NamedTuple):
 
     def finished(self) -> Experiment:
         """What is worth keeping once it is over."""
-        return self._replace(units=HashTrieSet(), early=HashTrieMap(), ended=True)
+        return self._replace(units=HashTrieSet(), expiries=HashTrieMap(), early=HashTrieMap(), ended=True)
 
     def _take(self, arm: int, outcome: Counts) -> Experiment:
         totals, step = _add(self.totals, arm, outcome), _add(self.step, arm, outcome)

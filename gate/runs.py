@@ -5,7 +5,7 @@ from collections import Counter
 from learngate.events.policy import Plan
 from learngate.events.submitted import KeySet, OutcomeRecorded, RunServed
 from learngate.gate.content import is_intrusive
-from learngate.gate.experiment import SILENCE, Counts
+from learngate.gate.experiment import SILENCE, Counts, Experiment
 from learngate.gate.state import Run, State, Ticket
 from learngate.gate.weighing import WhyNot, tallied
 
@@ -21,18 +21,23 @@ def serve(draft: State, event: RunServed, key: KeySet, time: int) -> str:
     version = draft.versions.get(event.version)
     if version is None:
         return WhyNot.UNKNOWN_VERSION
-    timeout, tickets = None, []
-    for mode, drawn in (("watch", event.watch), ("trial", event.trial)):
-        experiment = draft.experiments.get(drawn) if drawn else None
-        if experiment is None or experiment.mode != mode or (arm := experiment.arm_of(version.id)) is None:
-            continue
-        if served := experiment.serve(arm, event.unit):
-            tickets.append(Ticket(experiment.version, mode, sum(experiment.served), arm))
+    drawn = [
+        experiment
+        for mode, id in (("watch", event.watch), ("trial", event.trial))
+        if id and (experiment := draft.experiments.get(id)) and experiment.mode == mode
+    ]
+    if any(event.run in experiment.expiries for experiment in drawn):
+        return WhyNot.REPEATED
+    tickets, expiries = [], []
+    for experiment in drawn:
+        arm, expires = experiment.arm_of(version.id), _expiry(time, experiment.plan.outcome_timeout)
+        if arm is not None and (served := experiment.serve(event.run, arm, event.unit, expires)):
+            tickets.append(Ticket(experiment.version, experiment.mode, sum(experiment.served), arm))
+            expiries.append(expires)
             draft.experiments = draft.experiments.insert(experiment.version, served)
-            timeout = experiment.plan.outcome_timeout
-            if mode == "trial":
+            if experiment.mode == "trial":
                 draft.put(tallied(draft.versions[experiment.version], key, "runs", Counter([""])))
-    expires = _expiry(time, timeout or _usual_timeout(draft, version.kind))
+    expires = min(expiries) if expiries else _expiry(time, _usual_timeout(draft, version.kind))
     draft.runs = draft.runs.insert(event.run, Run(version.id, event.situation, expires, tuple(tickets)))
     if draft.runs_due is None or expires < draft.runs_due or len(draft.runs) == 1:
         draft.runs_due = expires
@@ -47,12 +52,13 @@ def answer(draft: State, event: OutcomeRecorded, key: KeySet) -> Run | str:
     if run is None:
         return WhyNot.NO_OPEN_RUN
     draft.runs = draft.runs.remove(event.run)
-    if run.tickets:
-        intrusive = is_intrusive(event.channel, draft.policy.kinds[draft.versions[run.version].kind])
-        _observe(draft, run, Counts(1, event.reaction == "accepted", event.error, event.interruptions > 0, intrusive))
-    for ticket in run.tickets if key.demo else ():
-        if ticket.experiment in draft.candidates:
-            draft.put(draft.versions[ticket.experiment]._replace(demo=True))
+    for ticket in run.tickets:
+        if (experiment := _issuer(draft, ticket)) and not experiment.ended:
+            intrusive = is_intrusive(event.channel, draft.policy.kinds[draft.versions[run.version].kind])
+            outcome = Counts(1, event.reaction == "accepted", event.error, event.interruptions > 0, intrusive)
+            _observe(draft, experiment, ticket, outcome)
+            if key.demo and ticket.mode == "trial":
+                draft.put(draft.versions[ticket.experiment]._replace(demo=True))
     return run
 
 
@@ -63,16 +69,32 @@ def overdue(state: State, time: int) -> list[str]:
 def time_out(draft: State, time: int) -> None:
     # In any order: an experiment sorts its outcomes by ticket.
     for id in overdue(draft, time):
-        _observe(draft, draft.runs[id], SILENCE)
-        draft.runs = draft.runs.remove(id)
+        run = draft.runs[id]
+        # A run can be in a trial and a watch. Each keeps its own timeout, or one of its arms would get less time.
+        later = {}
+        for ticket in run.tickets:
+            if (experiment := _issuer(draft, ticket)) is None:
+                continue
+            if (expires := experiment.expiries[id]) > time:
+                later[ticket] = expires
+            else:
+                _observe(draft, experiment, ticket, SILENCE)
+        if later:
+            draft.runs = draft.runs.insert(id, run._replace(expires=min(later.values()), tickets=tuple(later)))
+        else:
+            draft.runs = draft.runs.remove(id)
     draft.runs_due = min((run.expires for run in draft.runs.values()), default=None)
 
 
-def _observe(draft: State, run: Run, outcome: Counts) -> None:
-    for id, mode, place, arm in run.tickets:
-        # The mode keeps a trial's straggler out of the watch that follows it.
-        if (experiment := draft.experiments.get(id)) and experiment.mode == mode:
-            draft.experiments = draft.experiments.insert(id, experiment.observe(place, arm, outcome))
+def _issuer(state: State, ticket: Ticket) -> Experiment | None:
+    experiment = state.experiments.get(ticket.experiment)
+    # The mode keeps a trial's straggler out of the watch that follows it.
+    return experiment if experiment and experiment.mode == ticket.mode else None
+
+
+def _observe(draft: State, experiment: Experiment, ticket: Ticket, outcome: Counts) -> None:
+    observed = experiment.observe(ticket.place, ticket.arm, outcome)
+    draft.experiments = draft.experiments.insert(ticket.experiment, observed)
 
 
 def _usual_timeout(state: State, kind: str) -> float:

@@ -41,6 +41,7 @@ def gist(event: dict[str, Any]) -> str:
     parts += [f"({', '.join(event['reasons'])})"] if event.get("reasons") else []
     parts += [f"{len(event['results'])} results"] if event.get("results") else []
     parts += [f"to {event['to']}"] if "to" in event else []
+    parts += [f"as {event['role']}"] if "role" in event else []
     parts += ["revoked"] if event.get("revoked") else []
     for name in ("summary", "note", "reason", "detail", "message"):
         if (text := event.get(name)) is not None:
@@ -52,7 +53,6 @@ _GIST = (
     "version",
     "kind",
     "name",
-    "role",
     "run",
     "situation",
     "arm",

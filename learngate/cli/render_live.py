@@ -60,7 +60,8 @@ def _arms(experiment: Story) -> RenderableType:
 def _difference(trial: Story) -> str:
     new, old = (trial[arm]["accepted"] / max(1, trial[arm]["runs"]) for arm in ("candidate", "parent"))
     proven = "a gain is proven" if trial["e"] >= trial["critical"] else "no gain is proven"
-    return f"Accepts moved by {100 * (new - old):+.1f} points; {proven} (E = {trial['e']:.3g}, needs {trial['critical']:.3g})."
+    evidence = f"E = {trial['e']:.3g}, needs {trial['critical']:.3g}"
+    return f"Accepts moved by {100 * (new - old):+.1f} points; {proven} ({evidence})."
 
 
 def _progress(trial: Story) -> RenderableType:

@@ -8,10 +8,10 @@ from typer.core import TyperCommand, TyperGroup
 
 SECTIONS = {
     "Start": ("demo", "up", "status", "down", "init", "seed"),
-    "Change": ("propose", "evidence", "approve", "veto", "withdraw", "rollback", "append"),
+    "Change": ("propose", "evidence", "verify", "approve", "veto", "withdraw", "rollback", "append"),
     "Look": ("active", "explain", "history", "wait", "log", "recall"),
     "Audit": ("audit", "checkpoint", "export", "replay", "rebuild"),
-    "Administer": ("policy", "keys", "worker", "projector", "embedder"),
+    "Administer": ("policy", "keys", "tokens", "serve", "worker", "projector", "embedder"),
     "Check files": ("results", "screen", "schema"),
 }
 
@@ -35,7 +35,7 @@ class Group(TyperGroup):
         about = {name: (command.help or "").partition("\n")[0] for name, command in self.commands.items()}
         width = max(map(len, about))
         for title, names in ({} if ctx.parent else SECTIONS).items():
-            _section(formatter, title, [(name.ljust(width), about.pop(name)) for name in names])
+            _section(formatter, title, [(name.ljust(width), about.pop(name)) for name in names if name in about])
         _section(formatter, "Commands", about.items())
         _section(formatter, "Options", ((_spelling(option), _meaning(option)) for option in self.get_params(ctx)))
         formatter.write(f"\n{self.epilog}\n")

@@ -1,0 +1,1 @@
+"""Running a verifier's own command on both versions."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from learngate.files import delimited, id_list, json_table
+from learngate.files import delimited, id_list, json_table, junit
 from learngate.files.document import Document
 from learngate.files.rows import ResultFile, Row
 from learngate.files.scores import to_results
@@ -15,7 +15,7 @@ __all__ = ["ResultFile", "Row", "read_cases", "read_results"]
 
 # One function for each eval tool's format, returning None for a file that is not its own. They go before plain
 # tables, which a tool's file can resemble.
-_TOOL_READERS: tuple[Callable[[Document], ResultFile | None], ...] = ()
+_TOOL_READERS: tuple[Callable[[Document], ResultFile | None], ...] = (junit.read,)
 
 
 def read_results(path: Path, metric: str | None = None, select: str | None = None) -> ResultFile:
@@ -48,8 +48,6 @@ def _plain_table(document: Document) -> Table | None:
     path, start = document.path, document.text.lstrip()[:10]
     if not start:
         raise problem(path, None, "it is empty, so it holds no cases. Check that the run wrote its results.")
-    if start.lower().startswith(("<?xml", "<test", "<!", "<html")):
-        raise problem(path, 1, 'this is XML or HTML, not a table. Give CSV or JSON with "case" and "score".')
     if start.startswith(("```", "//", "/*")):
         raise problem(path, 1, "it starts with a code fence or a comment. Keep only the data.")
     if document.json:

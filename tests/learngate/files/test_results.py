@@ -59,7 +59,7 @@ def test_a_table_reads_the_same_however_it_was_saved(file, name):
         ("a,1\nb,0\n", "no header"),
         ('{"case": 1.10, "score": 1}', "in quotes"),
         ('{"a": 1, "b": "maybe"}', 'case "b"'),
-        ("<?xml version='1.0'?><testsuite/>", "XML"),
+        ("<?xml version='1.0'?><workbook/>", "XML"),
     ],
     ids=lambda value: value[:30],
 )

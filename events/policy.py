@@ -94,6 +94,8 @@ class Plan(Record):
             raise ValueError("a fix plan needs its cases")
         if strays := [case for case in self.smoke if case not in self.registered]:
             raise ValueError(f"smoke cases must be among the cases: {some(strays)}")
+        if self.design == "live" and self.max_runs < 2 * self.min_steps:
+            raise ValueError("a step takes two runs, so max_runs must be at least twice min_steps")
         if self.alpha_floor > self.alpha:
             raise ValueError("alpha_floor is above alpha. Lower it too")
         return self

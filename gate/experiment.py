@@ -90,7 +90,8 @@ class Experiment(NamedTuple):
 
     @property
     def annoys(self) -> bool:
-        return self.bets.nuisance.e >= self.plan.harm_odds
+        # Where interruptions did not rise, the bet against the payoff only sees a loss, which `regressed` will name.
+        return self.bets.nuisance.e >= self.plan.harm_odds and self.bets.interruptions > 0
 
     @property
     def improves(self) -> bool:

@@ -66,12 +66,10 @@ def _is_stable(trial: Experiment) -> Check:
 def _interruptions_pay(trial: Experiment) -> Check:
     bets, plan = trial.bets, trial.plan
     detail = f"the share of runs that interrupt moved by {bets.interruptions / max(1, bets.steps):+.4f}"
-    if bets.interruptions > 0 or trial.annoys:
+    if bets.interruptions > 0:
         detail += f"; evidence that it pays E = {bets.best_payoff:.4g}, needs {plan.payoff_odds:g}"
         detail += f"; that it does not, E = {bets.nuisance.e:.4g}, must stay below {plan.harm_odds:g}"
-    # When interruptions did not rise, a bet against the payoff wins only because the candidate is worse.
-    harmful = trial.annoys and not (trial.regressed and bets.interruptions <= 0)
-    return _guardrail(trial, Rule.INTERRUPTIONS, Reason.INTERRUPTIONS, harmful, trial.pays_off, detail)
+    return _guardrail(trial, Rule.INTERRUPTIONS, Reason.INTERRUPTIONS, trial.annoys, trial.pays_off, detail)
 
 
 def _voice_is_rare(trial: Experiment) -> Check:

@@ -119,6 +119,9 @@ def _split_warning(experiment: dict[str, Any] | None) -> str | None:
         return None
     got, share = experiment["candidate"]["served"], experiment["share"]
     runs = got + experiment["parent"]["served"]
+    # A later trial takes its runs from the watched version alone, so under watch a shortfall is no fault.
+    if experiment["max_runs"] is None and got < share * runs:
+        return None
     if runs < 50 or abs(got - share * runs) <= 4 * math.sqrt(runs * share * (1 - share)):
         return None
     return (

@@ -1,5 +1,6 @@
 """Commands that add to a pod's log."""
 
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -95,6 +96,8 @@ def evidence(
     repeat: Annotated[int, typer.Option(metavar="N", min=1, help="Which repeat the first file of each arm is.")] = 1,
     metric: Metric = None,
     select: Select = None,
+    select_parent: Annotated[str | None, typer.Option(metavar="NAME", help="--select, for the parent.")] = None,
+    select_candidate: Annotated[str | None, typer.Option(metavar="NAME", help="--select, for the candidate.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Read and check the files; record nothing.")] = False,
     key: As = "verifier",
     timeout: Timeout = None,
@@ -103,15 +106,22 @@ def evidence(
     """Record a verifier's results.
 
     Repeat an option for repeats. A partial file is taken, and the cases still missing are named. Only ids and
-    numbers are sent. Exits with 1 if the version is rejected.
+    numbers are sent. If one file holds both arms, give it twice, with --select-parent and --select-candidate.
+    Exits with 1 if the version is rejected.
     """
     from learngate.cli.render import Headline
     from learngate.client.evidence import check_columns, place
 
     if not parent and not candidate:
         raise InvalidInput("Give results with --parent FILE, --candidate FILE or both.", "usage")
-    files = {path: read_results(path, metric, select) for path in dict.fromkeys([*(parent or ()), *(candidate or ())])}
-    before, after = ([files[path] for path in paths or ()] for paths in (parent, candidate))
+    for arm, paths, chosen in (("parent", parent, select_parent), ("candidate", candidate, select_candidate)):
+        if chosen is not None and not paths:
+            raise InvalidInput(f"--select-{arm} has no file to choose from. Add --{arm} FILE.", "usage")
+    before, after = _read_arms(
+        [(path, select if select_parent is None else select_parent) for path in parent or ()],
+        [(path, select if select_candidate is None else select_candidate) for path in candidate or ()],
+        metric,
+    )
     placed = place(before, after, repeat)
     with connect(pod, key, timeout) as client:
         found = client.version(version)
@@ -134,7 +144,32 @@ def evidence(
 def read_results(path: Path, metric: str | None, select: str | None) -> "ResultFile":
     from learngate.files import results
 
-    found = results.read_results(path, metric, select)
+    return _warned(results.read_results(path, metric, select))
+
+
+def _read_arms(
+    parent: list[tuple[Path, str | None]], candidate: list[tuple[Path, str | None]], metric: str | None
+) -> tuple[list["ResultFile"], list["ResultFile"]]:
+    """The results of each arm's files, each under its selection."""
+    from learngate.files.document import Document
+    from learngate.files.results import parse_results
+    from learngate.files.source import place
+    from learngate.files.text import read_bytes
+
+    # Each file once, since standard input cannot be read again.
+    read = cache(read_bytes)
+    runs = {
+        (path, select): _warned(parse_results(Document(path, read(path), metric, select)))
+        for path, select in dict.fromkeys([*parent, *candidate])
+    }
+    for path, select in dict.fromkeys(parent):
+        if (path, select) in candidate and not any(row.arm for row in runs[path, select].rows):
+            way_out = "If it holds both, choose with --select-parent and --select-candidate"
+            warn(f"Warning: {place(path)}: the same results are given for both arms. {way_out}.")
+    return [runs[each] for each in parent], [runs[each] for each in candidate]
+
+
+def _warned(found: "ResultFile") -> "ResultFile":
     for warning in found.warnings:
         warn(f"Warning: {warning}")
     return found

@@ -89,7 +89,11 @@ def _rows(run: Any, arm: Arm) -> Iterator[tuple[int, Result]]:
 
         run = read_results(Path(run))
     if isinstance(run, ResultFile):
-        yield from ((row.repeat, row.result) for row in run.rows if row.arm in (None, arm))
+        rows = [(row.repeat, row.result) for row in run.rows if row.arm in (None, arm)]
+        if run.rows and not rows:
+            cause = f"The file given for the {arm} holds only the {run.rows[0].arm}'s results"
+            raise InvalidInput(f"{cause}. Give it for that arm, or check its selection.")
+        yield from rows
     elif isinstance(run, Mapping):
         for case, value in run.items():
             repeats = value if isinstance(value, list | tuple) else [value]

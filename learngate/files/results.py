@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from learngate.files import delimited, id_list, json_table, junit
+from learngate.files import delimited, id_list, inspect_log, json_table, junit, lm_eval, promptfoo
 from learngate.files.document import Document
 from learngate.files.rows import ResultFile, Row
 from learngate.files.scores import to_results
@@ -11,27 +11,38 @@ from learngate.files.source import problem
 from learngate.files.table import Table
 from learngate.files.text import read_bytes
 
-__all__ = ["ResultFile", "Row", "read_cases", "read_results"]
+__all__ = ["ResultFile", "Row", "parse_results", "read_cases", "read_results"]
 
 # One function for each eval tool's format, returning None for a file that is not its own. They go before plain
-# tables, which a tool's file can resemble.
-_TOOL_READERS: tuple[Callable[[Document], ResultFile | None], ...] = (junit.read,)
+# tables, which a tool's file can resemble. The archive goes first, since the others decode the file as text.
+_TOOL_READERS: tuple[Callable[[Document], ResultFile | None], ...] = (
+    inspect_log.read_archive,
+    junit.read,
+    inspect_log.read_json,
+    lm_eval.read,
+    promptfoo.read,
+)
 
 
 def read_results(path: Path, metric: str | None = None, select: str | None = None) -> ResultFile:
-    document = Document(path, read_bytes(path), metric, select)
+    return parse_results(Document(path, read_bytes(path), metric, select))
+
+
+def parse_results(document: Document) -> ResultFile:
     if results := _from_tool(document):
         return results
     if table := _plain_table(document):
-        return to_results(table, metric, select)
+        return to_results(table, document.metric, document.select)
     cause = 'no header names a "case" (or "case_id", "id") column and a column of scores'
-    raise problem(path, 1, f'{cause}. Start the table with "case,score", or write JSON Lines with those keys.')
+    raise problem(document.path, 1, f'{cause}. Start the table with "case,score", or write JSON Lines with those keys.')
 
 
 def read_cases(path: Path, metric: str | None = None, select: str | None = None) -> list[str]:
     """The distinct ids of a result file, of a table with no scores, or of a bare list."""
     document = Document(path, read_bytes(path), metric, select)
     if results := _from_tool(document):
+        if results.partial:
+            raise problem(path, None, "the run did not reach every case, so it cannot list them. Give a whole run.")
         return results.cases
     if document.json and (ids := id_list.from_json(document.json[1], path, document.is_array)):
         return ids

@@ -19,12 +19,16 @@ class Row:
 
 @dataclass(frozen=True)
 class ResultFile:
-    """`listed` holds the ids in the file's order, with those that were not run and so have no row."""
+    """`listed` holds the ids in the file's order, with those that were not run and so have no row.
+
+    `partial` means that the file itself says it lacks some cases.
+    """
 
     format: str
     rows: tuple[Row, ...]
     warnings: tuple[str, ...] = ()
     listed: tuple[str, ...] = ()
+    partial: bool = False
 
     @property
     def cases(self) -> list[str]:

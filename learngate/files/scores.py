@@ -9,6 +9,7 @@ from learngate.events import limits
 from learngate.events.errors import some
 from learngate.events.submitted import Arm, Result
 from learngate.files import cells
+from learngate.files.choices import pick
 from learngate.files.rows import ResultFile, Row
 from learngate.files.source import place, problem, shown
 from learngate.files.table import Record, Table
@@ -93,11 +94,12 @@ def _selected(
     choices = [str(group.arm) for group in groups if group.arm]
     if arm_column:
         choices = list(dict.fromkeys(cells.word(record.cells.get(arm_column)) for record in records))
-        records = [record for record in records if cells.word(record.cells.get(arm_column)) == cells.word(select)]
-    if cells.word(select) not in choices:
-        way_out = f"Choose from: {some([shown(c) for c in choices], 15)}" if choices else "Leave out --select"
-        raise problem(table.path, None, f"it has no arm {shown(select)} to select. {way_out}.")
-    return records, [group for group in groups if group.arm in (None, cells.word(select))]
+    if not choices:
+        raise problem(table.path, None, f"it has no arm {shown(select)} to select. Leave out --select.")
+    arm = pick(table.path, "select", select, "arm", choices)
+    if arm_column:
+        records = [record for record in records if cells.word(record.cells.get(arm_column)) == arm]
+    return records, [group for group in groups if group.arm in (None, arm)]
 
 
 def _arm(cell: object, select: str | None) -> Arm | None:

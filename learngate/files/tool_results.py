@@ -18,6 +18,8 @@ def digest(value: object) -> str:
 
 def bounded(case: str) -> str:
     """A tool's user cannot always shorten a name, so a long one is cut, and kept distinct."""
+    # JSON can hold half a surrogate pair, which cannot be stored.
+    case = case.encode(errors="backslashreplace").decode()
     return case if len(case) <= limits.ID_CHARACTERS else f"{case[:100]}#{digest(case)}"
 
 

@@ -10,6 +10,7 @@ from learngate.events.errors import BrokenLog, Error, InvalidInput, NotFound, Re
 
 if TYPE_CHECKING:
     from learngate.client.client import Client, connect
+    from learngate.client.erasure import Erasure
     from learngate.client.pods import audit_file, init
     from learngate.client.recall import Recall, Similar
     from learngate.client.serving import Run
@@ -23,6 +24,7 @@ __all__ = [
     "BrokenLog",
     "Check",
     "Client",
+    "Erasure",
     "Error",
     "InvalidInput",
     "NotFound",
@@ -43,6 +45,7 @@ __all__ = [
 # Loaded on first use, so that importing learngate, or its gate, does not load the database driver.
 _MODULES = {
     "client.client": ("Client", "connect"),
+    "client.erasure": ("Erasure",),
     "client.pods": ("audit_file", "init"),
     "client.recall": ("Recall", "Similar"),
     "client.serving": ("Run",),

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from learngate.client import drafting, evidence, serving
 from learngate.client.courier import Courier
@@ -32,6 +32,9 @@ from learngate.events.submitted import (
 from learngate.local.home import Home
 from learngate.local.keys import check_name, load_key, make_key
 from learngate.projections import queries
+
+if TYPE_CHECKING:
+    from learngate.client.erasure import Erasure
 
 PolicySource = Mapping[str, Any] | str | os.PathLike[str] | Policy
 
@@ -163,6 +166,29 @@ class Client(Reader):
             retry = f"It may still happen. To retry safely, add `--from {undone.id}` (in Python, from_version=)."
             raise Unavailable(f"{error} {retry}", error.code) from None
         return self.version(self._active_id(kind, required=True) or "")
+
+    @reaching()
+    def erase(
+        self,
+        version: str | None = None,
+        *,
+        reason: str,
+        note: str | None = None,
+        seq: int | None = None,
+        replacement: Any = None,
+    ) -> "Erasure":
+        """As an operator, erase a version's content and summary, or only its `note` (an id, or "summary").
+
+        A baseline needs a `replacement`. A note that belongs to no version is found by the `seq` of its commit.
+        """
+        from learngate.client import erasure
+
+        found = None if version is None else self.version(version)
+        if found and note is None and seq is None:
+            return erasure.erase_version(self, found, reason, replacement)
+        if note and replacement is None and (found or seq):
+            return erasure.erase_note(self, found, note, seq, reason)
+        raise InvalidInput("Name a version to erase, or a note together with its version or its commit's seq.")
 
     def set_policy(self, policy: PolicySource) -> Receipt:
         """As an operator, replace the policy with a file's, or with a mapping of the same shape."""

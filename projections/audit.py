@@ -12,7 +12,7 @@ from learngate.events.checkpoint import Checkpoint
 from learngate.events.commit import as_iso
 from learngate.events.errors import InvalidInput, NotFound
 from learngate.events.fields import first_problem, parse_json
-from learngate.events.store import log
+from learngate.events.store import halts, log
 from learngate.events.store.schema import PODS, Db, Document
 from learngate.gate.state import State
 from learngate.projections.examiner import Examiner
@@ -32,7 +32,8 @@ def audit(
 ) -> Report:
     """Examine the stored log, then compare the stored views with its replay."""
     position = db[PODS].find_one({"_id": pod})
-    if position is None and checkpoint is None and log.head(db, pod) is None:
+    lost = (halts.by_worker(db, pod) or {}).get("lost")
+    if position is None and checkpoint is None and not lost and log.head(db, pod) is None:
         raise NotFound(f'There is no pod "{pod}". `learngate status` lists them.', "unknown_pod")
     _check_subject(checkpoint, pod)
     shown = position["seq"] if position and isinstance(position.get("seq"), int) else 0
@@ -53,6 +54,8 @@ def audit(
         projection.flush()
         if not examiner.broken:
             _compare_views(db, examiner, scratch, shown)
+    if lost and not log.holds(db, pod, *lost):
+        examiner.fault("the worker saw it, and it is gone: the log was cut short, or restored from a backup", lost[0])
     if strays := log.strays(db, pod):
         examiner.report.add(None, f"The log has documents outside the chain, whose seq is not from 1 up: {strays}.")
     if (due := examiner.state.due()) is not None and due < (time.time() - 60) * 1000:

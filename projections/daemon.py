@@ -4,9 +4,20 @@ from learngate.events.errors import BrokenLog
 from learngate.events.signing import sha256
 from learngate.events.store import log
 from learngate.events.store.daemon import EVERY_POD, Daemon, Partition
-from learngate.events.store.schema import ACTIVE, LOG, PODS, VIEWS, Db, Document, identities, provision_views
+from learngate.events.store.schema import (
+    ACTIVE,
+    LOG,
+    PODS,
+    VECTORS,
+    VERSIONS,
+    VIEWS,
+    Db,
+    Document,
+    identities,
+    provision_views,
+)
 from learngate.gate.chain import extend
-from learngate.gate.evolve import Effect
+from learngate.gate.evolve import Effect, erasures
 from learngate.gate.state import State
 from learngate.projections.projection import Projection
 from learngate.projections.replay import fetcher, rebuild
@@ -41,13 +52,15 @@ class Projector(Daemon):
         try:
             more = self._project(pod)
         except BrokenLog as error:
-            self._mark(pod, f"{error} Run `learngate audit {pod}`.")
+            self._mark(pod, error.message if error.code == "too_new" else f"{error} Run `learngate audit {pod}`.")
             return False
         self._mark(pod, None)
         return more
 
     def _project(self, pod: str) -> bool:
         state = self._states.get(pod) or State()
+        if pod in self.halted and state.seq and not log.holds(self.db, pod, state.seq, state.hash):
+            state = self._states[pod] = State()  # The views' position is the witness, until an operator resets it.
         if self._lost_views(pod, state):
             self._reach_position(pod)
             self.log.warning("views were lost; rebuilt", pod=pod, documents=rebuild(self.db, pod))
@@ -57,14 +70,18 @@ class Projector(Daemon):
             state = self._reach_position(pod)
         page = next(log.pages(self.db, pod, state.seq), [])
         if not page:
-            if state.seq and (log.head(self.db, pod) or {"seq": 0})["seq"] < state.seq:
+            if state.seq and not log.holds(self.db, pod, state.seq, state.hash):
                 raise _cut_short(pod, state.seq)
             return False
         projection = Projection(pod, state, MongoViews(self.db), fetcher(self.db, pod))
         try:
             for document in page:
                 effects: list[Effect] = []
-                projection.take(*extend(projection.state, pod, document, effects), effects)
+                entry, after = extend(projection.state, pod, document, effects)
+                projection.take(entry, after, effects)
+                if "TextErased" in document.get("types", ()):
+                    owners = {after.owners.get(text) for text in erasures(after, entry)}
+                    self.db[VECTORS].delete_many({"_id": {"$in": [f"{VERSIONS}/{pod}/{id}" for id in owners if id]}})
         except BrokenLog:
             self._flush(projection)  # What came before the break is sound.
             raise
@@ -80,13 +97,15 @@ class Projector(Daemon):
     def _reach_position(self, pod: str) -> State:
         """Fold, without writing, what the views reflect already."""
         state, seq = self._states.get(pod) or State(), self._position(pod)
+        if seq and not log.holds(self.db, pod, seq, self._positions[pod].get("hash", "")):
+            raise _cut_short(pod, seq)
         for page in log.pages(self.db, pod, state.seq) if state.seq < seq else ():
             for document in page[: seq - state.seq]:
                 _, state = extend(state, pod, document)
             if state.seq == seq:
                 break
-        if state.seq < seq or (seq and state.seq == seq and state.hash != self._positions[pod].get("hash")):
-            raise _cut_short(pod, seq)
+        if state.seq < seq:
+            raise log.Conflict("a new primary has yet to show its latest commits")
         self._states[pod] = state
         return state
 

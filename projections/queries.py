@@ -6,13 +6,17 @@ from collections.abc import Iterator
 from typing import Any
 
 from learngate.events.errors import InvalidInput, NotFound, some, suggest
-from learngate.events.store import log
+from learngate.events.store import halts, log
 from learngate.events.store.schema import EVIDENCE, PODS, POLICIES, VERSIONS, Db, Document
 from learngate.events.texts import text_of, withheld_by
 
 
 def pods(db: Db) -> list[Document]:
-    return list(db[PODS].find(sort=[("_id", 1)]))
+    """Each pod's position, with `halted` if the worker or the projector has stopped on it."""
+    found = {position["_id"]: position for position in db[PODS].find({"_id": {"$type": "string"}})}
+    for pod, mark in halts.declared(db).items():
+        found[pod] = found.get(pod, {"_id": pod, "pod": pod, "seq": 0}) | {"halted": mark["why"]}
+    return [found[pod] for pod in sorted(found)]
 
 
 def position(db: Db, pod: str) -> Document:

@@ -4,34 +4,28 @@ Each turn writes texts, then commits, then erases, then clears the inbox. A cras
 the turn is done again, and the log's unique indexes make that harmless.
 """
 
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from learngate.events.commit import Entry
 from learngate.events.decided import SubmissionRefused, VersionPromoted, VersionRejected, VersionRolledBack
 from learngate.events.errors import BrokenLog
 from learngate.events.signing import Signer
-from learngate.events.store import inbox, log
+from learngate.events.store import halts, inbox, log
 from learngate.events.store.daemon import EVERY_POD, Daemon, Partition
 from learngate.events.store.schema import INBOX, LOG, META, Db, identities, provision_inbox
 from learngate.events.submission import Envelope
-from learngate.gate.chain import extend
 from learngate.gate.evolve import erasures
 from learngate.gate.state import State
+from learngate.worker.chains import Chains, CutShort, Filed
+from learngate.worker.clock import SteadyClock
 from learngate.worker.intake import Altered
 from learngate.worker.scribe import Scribe
+from learngate.worker.witness import Head, Witness
 
 _BATCH = 500
-
-# (author, id) -> the digest and the seq of the commit that is filed under it.
-_Filed: TypeAlias = dict[tuple[str, str], tuple[str, int]]
-
-
-def wall_clock() -> int:
-    return time.time_ns() // 1_000_000
 
 
 class Worker(Daemon):
@@ -39,49 +33,65 @@ class Worker(Daemon):
     watches = INBOX
 
     def __init__(
-        self, db: Db, signer: Signer, partition: Partition = EVERY_POD, clock: Callable[[], int] = wall_clock
+        self,
+        db: Db,
+        signer: Signer,
+        partition: Partition = EVERY_POD,
+        clock: Callable[[], int] | None = None,
+        witness: Witness | None = None,
     ) -> None:
         super().__init__(db, partition)
         self._signer = signer
-        self._clock = clock
-        self._ledger: str | None = None
+        self._clock = clock or SteadyClock()
+        self._chains = Chains(db, witness or Witness())
+        self._declared: set[str] = set()
         self._inbox = ""
         self._fenced = True
-        self._states: dict[str, State] = {}
-        self._due: dict[str, int] = {}
         self._aliases: defaultdict[str, dict[str, str]] = defaultdict(dict)
 
     def sweep(self) -> set[str]:
-        if self._ledger is None:
+        if not self._chains.ledger:
             # So that `init` knows which key to register as a new pod's worker.
             self.db[META].update_one({"_id": "worker"}, {"$set": {"key": self._signer.public}}, upsert=True)
-            self._ledger = log.ledger_id(self.db)
+            self._chains.ledger = log.ledger_id(self.db) or ""
         # A collection that was dropped comes back with the next insert, but without its validator and indexes.
         if identities(self.db).get(INBOX) != self._inbox:
             provision_inbox(self.db)
             self._inbox = identities(self.db).get(INBOX, "")
         self._fenced = log.is_fenced(self.db)
         # A pod with an empty inbox may still have a deadline, perhaps from another worker's commits.
-        moved = {pod for pod, seq in log.heads(self.db).items() if seq != self._state(pod).seq}
-        return (moved - self.halted.keys()) | set(inbox.waiting_pods(self.db))
+        heads = dict.fromkeys(self._chains.seen(), -1) | log.heads(self.db)
+        moved = {pod for pod, seq in heads.items() if seq != self._chains.state(pod).seq}
+        # A halted pod gets a turn at every sweep, since someone may have mended it.
+        self._declared = set(halts.declared(self.db))
+        return moved | self._declared | set(inbox.waiting_pods(self.db))
 
     def alarms(self) -> dict[str, float]:
         now = self._clock()
-        return {pod: (due - now) / 1000 for pod, due in self._due.items() if pod not in self.halted}
+        return {pod: (due - now) / 1000 for pod, due in self._chains.due.items() if pod not in self.halted}
 
     def turn(self, pod: str) -> bool:
         if not self._fenced:
-            self.halt(pod, "the log has lost its unique indexes, so it could fork. Restore it from a backup")
+            self._declare(pod, "The log has lost its unique indexes, so it could fork. Run `learngate setup`.")
             return False
         # Read first: only what was due before the inbox was found drained may expire.
         drained_at = self._clock()
         batch = inbox.take(self.db, pod, _BATCH)
         try:
-            filed = self._catch_up(pod, batch.envelopes)
-        except BrokenLog as error:
-            self.halt(pod, f"{error} Run `learngate audit {pod}`.")
+            filed = self._chains.catch_up(pod, batch.envelopes)
+        except CutShort as error:
+            self._declare(pod, error.message, error.lost)
             return False
+        except BrokenLog as error:
+            self._declare(pod, error.message if error.code == "too_new" else f"{error} Run `learngate audit {pod}`.")
+            return False
+        if pod in self._declared:
+            halts.lift(self.db, pod)
+            self._declared.discard(pod)
         scribe = self._scribe(pod)
+        if pod in self._chains.reloaded:
+            scribe.learn_aliases()
+            self._chains.reloaded.discard(pod)
         # A commit's time expires all that is due by then, so in a turn that expires anything the clock stands still.
         clock = (lambda: drained_at) if scribe.is_due(drained_at) else self._clock
         done, repeats = self._take_all(scribe, batch, filed, clock)
@@ -96,47 +106,25 @@ class Worker(Daemon):
         inbox.discard(self.db, pod, done)
         return more
 
-    def _state(self, pod: str) -> State:
-        return self._states.get(pod) or _UNBORN
-
-    def _keep(self, pod: str, state: State) -> None:
-        if state.seq:
-            self._states[pod] = state
-        self._due.pop(pod, None)
-        if (due := state.due()) is not None:
-            self._due[pod] = due
+    def _declare(self, pod: str, why: str, lost: Head | None = None) -> None:
+        if self.halted.get(pod) != why or pod not in self._declared:
+            halts.declare(self.db, pod, why, lost)
+        self._declared.add(pod)
+        self.halt(pod, why)
 
     def _scribe(self, pod: str) -> Scribe:
-        state = self._state(pod)
+        state = self._chains.state(pod)
         return Scribe(
             self._signer,
             pod,
-            state.ledger or self._ledger or "",
+            state.ledger or self._chains.ledger,
             state,
             lambda source: log.texts_of(self.db, pod, [source]).get(source, {}),
             aliases=self._aliases[pod] if state.seq else {},
         )
 
-    def _catch_up(self, pod: str, envelopes: list[Envelope]) -> _Filed:
-        """Reach the log's head. Returns the digest and seq of each envelope id that is in the log already."""
-        ids: defaultdict[str, list[str]] = defaultdict(list)
-        for envelope in envelopes:
-            ids[envelope.author] += [envelope.id, envelope.digest]
-        while True:
-            state = self._state(pod)
-            rows = log.filed(self.db, pod, state.seq, ids)
-            if all(row["seq"] <= state.seq for row in rows):
-                if state.seq and not any(row["hash"] == state.hash for row in rows):
-                    raise BrokenLog(f"Commit {state.seq} of pod {pod} is gone: the log was cut short or restored.")
-                return {(row["author"], row["id"]): (row["digest"], row["seq"]) for row in rows}
-            for page in log.pages(self.db, pod, state.seq):
-                for document in page:
-                    _, state = extend(state, pod, document)
-                self._keep(pod, state)
-            self._scribe(pod).learn_aliases()
-
     def _take_all(
-        self, scribe: Scribe, batch: inbox.Batch, filed: _Filed, clock: Callable[[], int]
+        self, scribe: Scribe, batch: inbox.Batch, filed: Filed, clock: Callable[[], int]
     ) -> tuple[list[object], list[int]]:
         """Returns the inbox ids that are dealt with, and the seq of each commit whose submission came again."""
         done: list[object] = []
@@ -154,7 +142,7 @@ class Worker(Daemon):
         return done, repeats
 
     def _take(
-        self, scribe: Scribe, envelope: Envelope, filed: _Filed, repeats: list[int], now: int
+        self, scribe: Scribe, envelope: Envelope, filed: Filed, repeats: list[int], now: int
     ) -> Literal["committed", "redelivered", "junk"]:
         digest = envelope.digest
         if not scribe.is_genuine(envelope, digest):
@@ -176,7 +164,7 @@ class Worker(Daemon):
         if scribe.entries:
             log.store_texts(self.db, pod, scribe.texts)
             log.append(self.db, scribe.entries)
-            self._keep(pod, scribe.state)
+            self._chains.keep(pod, scribe.state)
             self._report(pod, scribe.entries)
         # A submission that comes again may be one whose erasure a crash cut short.
         erasing = {"pod": pod, "seq": {"$in": repeats}, "types": {"$in": ["TextErased", "SubmissionRefused"]}}
@@ -199,6 +187,3 @@ class Worker(Daemon):
                 elif isinstance(decision, VersionPromoted | VersionRejected | VersionRolledBack):
                     self.counts[f"verdict {decision.type}"] += 1
                     self.log.info(decision.type, **place, version=decision.version)
-
-
-_UNBORN = State()

@@ -121,12 +121,12 @@ class Daemon(ABC):
         if rung is None or time.monotonic() >= self._sweep_at:
             self._busy |= self.sweep()
             self._sweep_at = time.monotonic() + bell.poll_seconds
-        if not self.healthy:
+        self._busy |= (rung or set()) | {pod for pod, left in self.alarms().items() if left <= 0}
+        self._busy = {pod for pod in sorted(self._busy) if self.partition.owns(pod) and self._guarded_turn(pod)}
+        if not self.healthy:  # After the first turns, so that whoever waits for this finds a halted pod marked.
             self.healthy = True
             self.log.info("ready")
             ready()
-        self._busy |= (rung or set()) | {pod for pod, left in self.alarms().items() if left <= 0}
-        self._busy = {pod for pod in sorted(self._busy) if self.partition.owns(pod) and self._guarded_turn(pod)}
 
     def _guarded_turn(self, pod: str) -> bool:
         try:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from pymongo.errors import BulkWriteError
+from pymongo.read_concern import ReadConcern
 
 from learngate.events.commit import Entry
 from learngate.events.errors import Error
@@ -29,6 +30,12 @@ def ledger_id(db: Db) -> str | None:
 
 def head(db: Db, pod: str) -> Document | None:
     return db[LOG].find_one({"pod": pod, "seq": {"$gt": 0}}, sort=[("seq", -1)])
+
+
+def holds(db: Db, pod: str, seq: int, hash: str) -> bool:
+    """Read locally: just after a failover, a majority read can miss a commit that is safe."""
+    local = db.get_collection(LOG, read_concern=ReadConcern("local"))
+    return local.find_one({"pod": pod, "seq": seq, "hash": hash}, {"_id": 1}) is not None
 
 
 def strays(db: Db, pod: str) -> int:

@@ -77,7 +77,7 @@ GRANTS: dict[str, dict[str, list[str]]] = {
         INBOX: [*_READ, "remove", "createCollection", "createIndex", "collMod"],
         LOG: ["find", "insert", "listIndexes"],
         TEXTS: ["find", "insert", "update", "remove"],
-        META: ["find", "insert", "update"],
+        META: ["find", "insert", "update", "remove"],
         PODS: ["find"],
     },
     "projector": {LOG: _READ, TEXTS: ["find"], META: ["find"]}

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from learngate.events.checkpoint import Checkpoint
     from learngate.projections.report import Report
 
+Anchor = Annotated[Path | None, typer.Option("--checkpoint", metavar="FILE", help="Exposes truncation or a rewrite.")]
+Root = Annotated[str | None, typer.Option("--root", metavar="KEY", help="The key that must have founded the pod.")]
 MaybePod = Annotated[str | None, typer.Argument(metavar="[POD]", help="One team or deployment.")]
 
 
@@ -115,8 +117,8 @@ def export(pod: Pod, key: ReadAs = None, as_json: Json = False) -> None:
 def audit(
     pod: MaybePod = None,
     file: Annotated[Path | None, typer.Option(metavar="EXPORT", help="An export. It needs no database.")] = None,
-    checkpoint: Annotated[Path | None, typer.Option(metavar="FILE", help="Exposes truncation or a rewrite.")] = None,
-    root: Annotated[str | None, typer.Option(metavar="KEY", help="The key that must have founded the pod.")] = None,
+    checkpoint: Anchor = None,
+    root: Root = None,
     key: ReadAs = None,
     as_json: Json = False,
 ) -> None:
@@ -130,8 +132,8 @@ def audit(
 
     if (pod is None) == (file is None):
         raise InvalidInput("Name either a pod or, with --file, an export.", "usage")
-    anchor = _read_checkpoint(checkpoint) if checkpoint else None
-    founder = _public_key(root, pod) if root else None
+    anchor = read_checkpoint(checkpoint) if checkpoint else None
+    founder = public_key(root, pod) if root else None
     if file:
         with progress("Auditing", None) as done:
             report = audits.audit_export(read_export(file), anchor, founder, done)
@@ -141,7 +143,7 @@ def audit(
     answer(as_json, report.to_dict(), describe(report), yes=report.ok)
 
 
-def _read_checkpoint(path: Path) -> "Checkpoint | None":
+def read_checkpoint(path: Path) -> "Checkpoint | None":
     from learngate.files.source import problem
     from learngate.files.text import read_json
     from learngate.projections.audit import as_checkpoint
@@ -169,7 +171,7 @@ def describe(report: "Report") -> str:
     return "\n".join([*lines, *(f"  {note}" for note in report.notes)])
 
 
-def _public_key(root: str, pod: str | None) -> str:
+def public_key(root: str, pod: str | None) -> str:
     from learngate.local.home import Home
     from learngate.local.keys import load_key
 

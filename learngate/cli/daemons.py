@@ -35,16 +35,16 @@ def up(
     detach: Annotated[bool, typer.Option("--detach", "-d", help="Return once all is up.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Run the database, the worker and the projector.
+    """Run the database, the worker, the projector and the server.
 
     Any that dies is restarted. With LEARNGATE_URI set, that MongoDB is used and none is started.
     """
     from learngate.local import supervisor
-    from learngate.local.daemon import daemon_commands
+    from learngate.local.daemon import SERVER, daemon_commands
     from learngate.local.home import Home
     from learngate.projections import meaning
 
-    home, commands = Home.find(), daemon_commands(*["embedder"] * meaning.is_installed())
+    home, commands = Home.find(), daemon_commands(SERVER, *["embedder"] * meaning.is_installed())
     if home.remote:
         _open(home, "worker").client.close()
 
@@ -98,10 +98,11 @@ def worker(
     from learngate.local.home import Home
     from learngate.local.keys import worker_key
     from learngate.worker.daemon import Worker
+    from learngate.worker.witness import Witness
 
     home, share = Home.find(), _partition(partition)
     signer = worker_key(home, key_file).signer
-    daemon = Worker(_open(home, "worker"), signer, share)
+    daemon = Worker(_open(home, "worker"), signer, share, witness=Witness(home.witness_file))
     daemon.log.info("signing", key=signer.public)
     _run(daemon)
 
@@ -166,10 +167,12 @@ def _status(home: "Home") -> dict[str, Any]:
     from learngate.events.store.connection import open_database, reaching, without_credentials
     from learngate.events.store.schema import INBOX
     from learngate.local import supervisor
+    from learngate.local.daemon import server_url
     from learngate.projections import queries
 
     processes = {name: {"pid": pid} for name, pid in supervisor.processes(home).items() if name != "supervisor"}
-    found: dict[str, Any] = {"home": str(home.path), "processes": processes, "url": None, "backlog": None, "lag": None}
+    found: dict[str, Any] = {"home": str(home.path), "processes": processes, "url": server_url(home)}
+    found |= {"backlog": None, "lag": None}
     try:
         db = open_database(uri := home.uri("auditor"))
         with db.client, reaching():

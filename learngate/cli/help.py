@@ -11,6 +11,7 @@ SECTIONS = {
     "Change": ("propose", "evidence", "verify", "approve", "veto", "withdraw", "rollback", "append"),
     "Look": ("active", "explain", "history", "wait", "log", "recall"),
     "Audit": ("audit", "checkpoint", "export", "replay", "rebuild"),
+    "Repair": ("erase", "restore", "accept-loss"),
     "Administer": ("policy", "keys", "tokens", "serve", "worker", "projector", "embedder"),
     "Check files": ("results", "screen", "schema"),
 }

@@ -50,6 +50,7 @@ def active(
     moment = None if at is None else parse_at(at)
     with connect(pod, key) as client:
         if moment is None:
+            client._session.check_whole()
             client._active_id(kind, required=True)
         id, activation = client._activation_at(kind, _NOW if moment is None else moment)
         story = client.version(id).to_dict()

@@ -9,6 +9,7 @@ from pymongo.errors import PyMongoError
 
 from learngate.client.session import Session
 from learngate.events.errors import Error
+from learngate.events.store import halts
 from learngate.events.store.connection import reaching
 from learngate.events.store.follow import Bell, backoff
 from learngate.events.store.schema import ACTIVE, Document
@@ -54,7 +55,7 @@ class Mirror:
                 continue
             if found := active.find_one({"_id": mark["_id"]}):
                 self._hold(found, held)
-        self._current = True
+        self._current = halts.by_worker(session.db, session.pod) is None
 
     def catch_up(self) -> None:
         """So that a client reads its own write."""

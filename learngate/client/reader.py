@@ -15,7 +15,7 @@ from learngate.client.version import Version, default_version
 from learngate.events.checkpoint import Checkpoint
 from learngate.events.commit import Entry
 from learngate.events.errors import BrokenLog, InvalidInput, NotFound, some
-from learngate.events.store import log
+from learngate.events.store import halts, log
 from learngate.events.store.connection import reaching
 from learngate.events.store.schema import Document
 from learngate.projections import queries
@@ -156,7 +156,7 @@ class Reader:
         return found
 
     def _is_halted(self) -> bool:
-        return bool(queries.position(self._session.db, self.pod).get("halted"))
+        return halts.why(self._session.db, self.pod) is not None
 
     def _head(self) -> Entry:
         if (head := log.head(self._session.db, self.pod)) is None:

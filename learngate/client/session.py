@@ -12,9 +12,9 @@ from tenacity import RetryError, Retrying, retry_if_exception, retry_if_result, 
 
 from learngate.events.errors import BrokenLog, InvalidInput, Refused, Unavailable
 from learngate.events.policy import Policy
-from learngate.events.store import inbox
+from learngate.events.store import halts, inbox
 from learngate.events.store.connection import open_database, reaching, translate
-from learngate.events.store.schema import POLICIES, RECEIPTS, Db, Document
+from learngate.events.store.schema import META, POLICIES, RECEIPTS, Db, Document
 from learngate.events.submission import Envelope, seal
 from learngate.events.submitted import Event
 from learngate.local.home import Home
@@ -126,12 +126,18 @@ class Session:
             # A second copy is harmless, and the first may have gone with a dropped inbox.
             if sent_at is None or time.monotonic() - sent_at > _RESEND_SECONDS:
                 if sent_at is not None:
-                    self._check_running()
+                    self.check_whole()
                 inbox.send(self.db, envelope)
                 sent_at = time.monotonic()
             return self.db[RECEIPTS].find_one({"pod": self.pod, "author": envelope.author, "id": envelope.id})
 
-        found = self.poll(attempt, "The worker has not answered", timeout)
+        try:
+            found = self.poll(attempt, "The worker has not answered", timeout)
+        except Unavailable as error:
+            with reaching():
+                raise Unavailable(
+                    error.message + (self._silence() if error.code == "timeout" else ""), error.code
+                ) from None
         if found["digest"] != envelope.digest:
             raise Refused("That id was used for a submission with other content. Use a new one.", "id_reused")
         if refusal := found["refusal"]:
@@ -165,6 +171,20 @@ class Session:
         if halted := position.get("halted"):
             raise BrokenLog(halted, "halted")
         return position
+
+    def check_whole(self) -> None:
+        if why := halts.why(self.db, self.pod):
+            raise BrokenLog(why, "halted")
+
+    def _silence(self) -> str:
+        """Why the worker may not be answering, as far as a client can tell."""
+        announced, rules = self.db[META].find_one({"_id": "worker"}), self._rules
+        if announced and rules and not _knows(rules, announced["key"]):
+            return (
+                f" Pod {self.pod} does not know this database's worker. An operator registers it with `learngate keys "
+                f"add {self.pod} NAME --role worker --public {announced['key']}`."
+            )
+        return ""
 
 
 def _knows(rules: Rules, public: str) -> bool:

@@ -36,6 +36,12 @@ class Home:
         """JSON: `port`, and `passwords` by role. Each role is a user of the database `learngate`."""
         return self.path / "database.json"
 
+    @property
+    def witness_file(self) -> Path:
+        """How far each pod's log has come, by which a worker tells that the database lost commits."""
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return self.path / "witness.sqlite"
+
     def uri(self, role: str) -> str:
         """The address at which a process reaches MongoDB with the rights of `role`."""
         if self.remote:

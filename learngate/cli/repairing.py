@@ -1,0 +1,90 @@
+"""Commands for when something has gone wrong: a leak, or a lost database."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from learngate.cli.app import As, Json, Pod, Timeout, command, connect
+from learngate.cli.auditing import Anchor, Root, describe, public_key, read_checkpoint
+from learngate.cli.output import answer, count, progress
+from learngate.cli.writing import read_content
+
+_SHOWN = 20
+
+
+@command('erase support 3fa2 --reason "It names a customer"')
+def erase(
+    pod: Pod,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why, for the record.")],
+    version: Annotated[str | None, typer.Argument(metavar="[VERSION]", help="An id, or a unique prefix.")] = None,
+    note: Annotated[str | None, typer.Option(metavar="ID", help="Only this note, or the word summary.")] = None,
+    seq: Annotated[int | None, typer.Option(metavar="N", min=1, max=2**53, help="The note's commit.")] = None,
+    replace: Annotated[Path | None, typer.Option(metavar="FILE", help="For a baseline: its replacement.")] = None,
+    key: As = "operator",
+    timeout: Timeout = None,
+    as_json: Json = False,
+) -> None:
+    """Erase a version's text, or one note, for good.
+
+    The event stays, and the audit still passes. Roll an active version back first. For a run's trace, which belongs
+    to no version, give --seq and --note.
+    """
+    with connect(pod, key, timeout) as client:
+        replacement = read_content(client, client.version(version).kind, replace) if replace and version else None
+        erasure = client.erase(version, reason=reason, note=note, seq=seq, replacement=replacement)
+        story = client.version(version).to_dict() if version else {}
+    lines = [f"Erased, at seq {erasure.receipt.seq}. Exports and backups made before now still hold the text."]
+    if repeats := list(erasure.repeats.items()):
+        lines += [f"{count(len(repeats), 'version')} still hold some of it:"]
+        lines += [f"  {id}  {how}" for id, how in repeats[:_SHOWN]]
+        lines += ["  --json lists the rest."] if repeats[_SHOWN:] else []
+    listed = [{"id": id, "holds": how} for id, how in repeats]
+    answer(as_json, story | {"receipt": erasure.receipt._asdict(), "repeats": listed}, "\n".join(lines))
+
+
+@command("restore support.jsonl --checkpoint support.checkpoint.json")
+def restore(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="An export. - is standard input.")],
+    checkpoint: Anchor = None,
+    root: Root = None,
+    key: As = "operator",
+    as_json: Json = False,
+) -> None:
+    """Audit an export, and make it a pod of this database.
+
+    It also completes a log that is a shorter copy of the export. An export holds no private key: with an operator's
+    at hand, this database's worker is registered, and the pod takes writes again.
+    """
+    from learngate.client import recovery
+    from learngate.files.exports import read_export
+    from learngate.local.home import Home
+
+    home = Home.find()
+    anchor, founder = read_checkpoint(checkpoint) if checkpoint else None, public_key(root, None) if root else None
+    with progress("Auditing", None) as done:
+        restored = recovery.restore(home, read_export(file), anchor, founder, key, done)
+    report, pod = restored.report, restored.report.pod
+    ending = f"Restored {count(restored.added, 'commit')} of pod {pod}." if report.ok else "Nothing was restored."
+    if restored.worker:
+        ending += (
+            f" It can be read, but takes no writes until an operator registers this database's worker. Copy the pod's "
+            f"keys to {home.path / 'keys' / pod} and run this again, or:\n"
+            f"  learngate keys add {pod} worker-{restored.worker[:8]} --role worker --public {restored.worker}"
+        )
+    outcome = report.to_dict() | {"restored": restored.added, "writable": report.ok and not restored.worker}
+    answer(as_json, outcome, f"{describe(report)}\n{ending}", yes=report.ok)
+
+
+@command("accept-loss support", "accept-loss")
+def accept_loss(pod: Pod, as_json: Json = False) -> None:
+    """Let a pod whose log was cut short go on from there.
+
+    Whatever was committed later is given up, and older checkpoints will fail the audit for good. Run it in the home
+    of each worker, then restart your clients.
+    """
+    from learngate.client import recovery
+    from learngate.local.home import Home
+
+    head = recovery.accept_loss(Home.find(), pod)
+    answer(as_json, {"pod": pod, "seq": head}, f"Pod {pod} goes on from seq {head}. Take a new checkpoint.")

@@ -1,0 +1,87 @@
+"""Each pod's chain as the worker knows it, and the check that the log still has all that it once had."""
+
+from collections import defaultdict
+from typing import TypeAlias
+
+from learngate.events.errors import BrokenLog
+from learngate.events.store import halts, log
+from learngate.events.store.schema import Db
+from learngate.events.submission import Envelope
+from learngate.gate.chain import extend
+from learngate.gate.state import State
+from learngate.worker.witness import Head, Witness
+
+# (author, id) -> the digest and the seq of the commit that is filed under it.
+Filed: TypeAlias = dict[tuple[str, str], tuple[str, int]]
+
+_UNBORN = State()
+
+
+class CutShort(BrokenLog):
+    def __init__(self, pod: str, lost: Head) -> None:
+        super().__init__(
+            f"Commit {lost[0]} of pod {pod} is gone: the log was cut short, or restored from an older backup. "
+            f"`learngate restore` a newer export, or give the rest up with `learngate accept-loss {pod}`.",
+            "cut_short",
+        )
+        self.lost = lost
+
+
+class Chains:
+    """`due` has the time of each pod's next deadline. `reloaded` has the pods that took in commits from the log."""
+
+    def __init__(self, db: Db, witness: Witness) -> None:
+        self._db = db
+        self._witness = witness
+        self._states: dict[str, State] = {}
+        self.ledger = ""
+        self.due: dict[str, int] = {}
+        self.reloaded: set[str] = set()
+
+    def state(self, pod: str) -> State:
+        return self._states.get(pod) or _UNBORN
+
+    def seen(self) -> dict[str, int]:
+        return {pod: seq for pod, (seq, _) in self._witness.heads(self.ledger).items()}
+
+    def keep(self, pod: str, state: State) -> None:
+        if state.seq:
+            self._states[pod] = state
+            self._witness.saw(self.ledger, pod, state.seq, state.hash)
+        self.due.pop(pod, None)
+        if (due := state.due()) is not None:
+            self.due[pod] = due
+
+    def catch_up(self, pod: str, envelopes: list[Envelope]) -> Filed:
+        """Reach the log's head. Returns where each of the envelopes' ids is filed already. Raises BrokenLog."""
+        ids: defaultdict[str, list[str]] = defaultdict(list)
+        for envelope in envelopes:
+            ids[envelope.author] += [envelope.id, envelope.digest]
+        if pod not in self._states:
+            mark = halts.by_worker(self._db, pod)
+            self._insist(pod, (mark["lost"][0], mark["lost"][1]) if mark and mark["lost"] else None)
+            self._insist(pod, self._witness.head(self.ledger, pod))
+        while True:
+            state = self.state(pod)
+            rows = log.filed(self._db, pod, state.seq, ids)
+            if any(row["seq"] > state.seq for row in rows):
+                self._read_on(pod, state)
+            elif state.seq and not any(row["hash"] == state.hash for row in rows):
+                self._insist(pod, (state.seq, state.hash))
+                raise log.Conflict("a new primary has yet to show its latest commits")
+            else:
+                return {(row["author"], row["id"]): (row["digest"], row["seq"]) for row in rows}
+
+    def _read_on(self, pod: str, state: State) -> None:
+        self.reloaded.add(pod)
+        for page in log.pages(self._db, pod, state.seq):
+            for document in page:
+                _, state = extend(state, pod, document)
+            self.keep(pod, state)
+
+    def _insist(self, pod: str, head: Head | None) -> None:
+        if head and not log.holds(self._db, pod, *head):
+            # Start afresh next time, when an operator may have restored the commits or given them up.
+            self._states.pop(pod, None)
+            self.due.pop(pod, None)
+            raise CutShort(pod, head)

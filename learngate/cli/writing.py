@@ -151,6 +151,7 @@ def _read_arms(
     parent: list[tuple[Path, str | None]], candidate: list[tuple[Path, str | None]], metric: str | None
 ) -> tuple[list["ResultFile"], list["ResultFile"]]:
     """The results of each arm's files, each under its selection."""
+    from learngate.files.choices import UnsettledSelection
     from learngate.files.document import Document
     from learngate.files.results import parse_results
     from learngate.files.source import place
@@ -158,10 +159,13 @@ def _read_arms(
 
     # Each file once, since standard input cannot be read again.
     read = cache(read_bytes)
-    runs = {
-        (path, select): _warned(parse_results(Document(path, read(path), metric, select)))
-        for path, select in dict.fromkeys([*parent, *candidate])
-    }
+    try:
+        runs = {
+            (path, select): _warned(parse_results(Document(path, read(path), metric, select)))
+            for path, select in dict.fromkeys([*parent, *candidate])
+        }
+    except UnsettledSelection as error:
+        raise InvalidInput(f"{error.message} --select-parent and --select-candidate choose for one arm.") from None
     for path, select in dict.fromkeys(parent):
         if (path, select) in candidate and not any(row.arm for row in runs[path, select].rows):
             way_out = "If it holds both, choose with --select-parent and --select-candidate"

@@ -6,9 +6,13 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Literal
 
-from learngate.events.errors import some
+from learngate.events.errors import InvalidInput, some
 from learngate.files.document import Document
-from learngate.files.source import problem, shown
+from learngate.files.source import place, shown
+
+
+class UnsettledSelection(InvalidInput):
+    """Lets a command that has more ways to select than --select name them."""
 
 
 def choose(document: Document, option: Literal["metric", "select"], what: str, names: Iterable[str]) -> str:
@@ -26,7 +30,8 @@ def pick(path: Path, option: str, wanted: str | None, what: str, names: Iterable
     else:
         cause = f"{shown(wanted)} fits {len(found)} {what}s" if found else f"it has no {what} {shown(wanted)}"
     listing = some([json.dumps(name, ensure_ascii=not name.isprintable()) for name in found or choices], 50)
-    raise problem(path, None, f"{cause}. Choose with --{option}, by any unique part: {listing}.")
+    error = UnsettledSelection if option == "select" else InvalidInput
+    raise error(f"{place(path)}: {cause}. Choose with --{option}, by any unique part: {listing}.")
 
 
 def _matches(wanted: str, choices: list[str]) -> list[str]:

@@ -1,0 +1,217 @@
+"""Proposing the winner of a GEPA search, to be judged on cases that the search never saw."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+from learngate.client.client import Client
+from learngate.client.drafting import fitting_plan, format_of
+from learngate.client.version import Version
+from learngate.events.errors import InvalidInput, NotFound, Unavailable, some, suggest
+from learngate.events.policy import Policy
+from learngate.gate.textdiff import normalise
+
+if TYPE_CHECKING:
+    from gepa.core.data_loader import DataLoader
+    from gepa.core.result import GEPAResult
+
+    _Examples = Iterable[Any] | DataLoader[Any, Any]
+
+__all__ = ["check_held_out", "propose"]
+
+_ID_FIELDS = ("case", "case_id", "id")
+
+
+def check_held_out(
+    agent: Client,
+    kind: str,
+    *,
+    trainset: _Examples,
+    valset: _Examples | None,
+    case_id: Callable[[Any], str | int] | None = None,
+    plan: str | None = None,
+) -> None:
+    """Raise InvalidInput if a search on these examples would tune on the plan's cases. Call it before the search.
+
+    An example's id is its `case`, `case_id` or `id`, or what `case_id` returns for it. A string is its own id.
+    """
+    _require_extra()
+    train, validation = _tuning_cases(trainset, valset, case_id)
+    _held_out_plan(agent._policy(), kind, plan, {*train, *validation})
+
+
+def propose(
+    agent: Client,
+    kind: str,
+    result: GEPAResult[Any, Any],
+    *,
+    trainset: _Examples,
+    valset: _Examples | None,
+    case_id: Callable[[Any], str | int] | None = None,
+    plan: str | None = None,
+    component: str | None = None,
+    summary: str = "The winner of a GEPA search",
+    external: bool = False,
+) -> Version | None:
+    """Propose the winner of `gepa.optimize`, with its search scores in a note that counts for nothing.
+
+    Returns None, and records nothing, if the winner equals the seed. A text kind takes one component. A JSON kind
+    takes each as the field of the same name. `component` proposes only that one.
+    """
+    _require_extra()
+    _check_result(result)
+    train, validation = _tuning_cases(trainset, valset, case_id)
+    if len(validation) < result.num_val_instances:
+        raise InvalidInput(
+            f"The search was validated on {result.num_val_instances} examples, but only {len(validation)} are given. "
+            "Pass the trainset and valset that gepa.optimize had.",
+            "other_examples",
+        )
+    policy = agent._policy()
+    plan = _held_out_plan(policy, kind, plan, {*train, *validation})
+    is_text = format_of(policy, kind) == "text"
+    seed, winner = result.candidates[0], result.candidates[result.best_idx]
+    names = _components(seed, component, kind, is_text)
+
+    # Not `active()`, whose memory may be a moment behind another client's promotion.
+    parent = agent.version(agent._active_id(kind, required=True) or "")
+    _check_seed(parent, {name: seed[name] for name in names}, is_text)
+    changed = [name for name in seed if not _same(seed[name], winner[name])]
+    if not (taken := {name: winner[name] for name in names if name in changed}):
+        return None
+    content = taken[names[0]] if is_text else parent.content | taken
+    # With the parent named, a promotion in this instant makes the gate reject the winner instead of adopting it.
+    version = agent.propose(kind, content, summary=summary, plan=plan, parent=parent.id, external=external)
+    return agent.note(version.id, _rationale(result, [name for name in changed if name not in taken]), form="trace")
+
+
+def _require_extra() -> None:
+    if find_spec("gepa") is None:
+        message = 'learngate.gepa needs the extra `gepa`. In a clone of learngate, run: pip install ".[gepa]"'
+        raise Unavailable(message, "no_gepa_extra")
+
+
+def _check_result(result: object) -> None:
+    from gepa.core.result import GEPAResult
+
+    if not isinstance(result, GEPAResult):
+        raise InvalidInput(
+            f"The result is a {type(result).__name__}, not a GEPAResult. Pass what gepa.optimize returned, whole, "
+            "or restore a saved one with GEPAResult.from_dict."
+        )
+    if not result.candidates or len(result.candidates) != len(result.val_aggregate_scores):
+        raise InvalidInput("The result lacks candidates or their scores. Pass that of a search that has finished.")
+
+
+def _tuning_cases(
+    trainset: _Examples, valset: _Examples | None, case_id: Callable[[Any], str | int] | None
+) -> tuple[list[str], list[str]]:
+    if case_id is not None and not callable(case_id):
+        raise InvalidInput('case_id must be a function of an example, such as `lambda example: example["name"]`.')
+    train = _ids(trainset, "trainset", case_id)
+    # Without a valset, GEPA validates on the trainset.
+    return train, train if valset is None else _ids(valset, "valset", case_id)
+
+
+def _ids(examples: _Examples, name: str, case_id: Callable[[Any], str | int] | None) -> list[str]:
+    from gepa.core.data_loader import DataLoader
+
+    if isinstance(examples, DataLoader):
+        examples = examples.fetch(examples.all_ids())
+    if isinstance(examples, str | bytes | Mapping) or not isinstance(examples, Iterable):
+        raise InvalidInput(f"{name} is a {type(examples).__name__}. Pass the list or loader that gepa.optimize gets.")
+    ids = []
+    for number, example in enumerate(examples):
+        try:
+            id = (case_id or _own_id)(example)
+        except (LookupError, AttributeError, TypeError) as error:
+            raise InvalidInput(
+                f"case_id failed on {name}[{number}] ({error!r}). It must return the id of every example.", "no_case_id"
+            ) from error
+        # An example that cannot be named could be any of the plan's cases.
+        if isinstance(id, bool) or not isinstance(id, str | int) or not str(id).strip():
+            raise InvalidInput(
+                f'{name}[{number}] has no case id, so it cannot be told from the plan\'s cases. Give it an "id", a '
+                "string or an integer, or pass case_id=, a function that returns one.",
+                "no_case_id",
+            )
+        ids.append(str(id).strip())
+    if not ids:
+        raise InvalidInput(f"{name} is empty, so no overlap could be seen. Pass the examples that gepa.optimize gets.")
+    return ids
+
+
+def _own_id(example: Any) -> Any:
+    if isinstance(example, str | int):
+        return example
+    found = (example.get(key) if isinstance(example, Mapping) else getattr(example, key, None) for key in _ID_FIELDS)
+    return next((id for id in found if id is not None), None)
+
+
+def _held_out_plan(policy: Policy, kind: str, name: str | None, tuning: set[str]) -> str:
+    format_of(policy, kind)
+    name = name or fitting_plan(policy, kind, ())
+    if name is not None and name not in policy.plans:
+        raise NotFound(f'There is no plan "{name}". {suggest(str(name), policy.plans)}', "unknown_plan")
+    if name is None or not policy.plans[name].covers(kind) or policy.plans[name].design == "fix":
+        raise InvalidInput(
+            f"A winner needs a suite or live plan that covers {kind}, and "
+            f"{f'{name} is not one. Name another' if name else 'there is none. An operator adds one to the policy'}.",
+            "no_plan",
+        )
+    if shared := sorted(tuning & policy.plans[name].registered):
+        raise InvalidInput(
+            f"Plan {name} shares {len(shared)} of its cases with the search: {some(shared, 50)}. A winner cannot be "
+            "judged on cases that chose it. Take them out of trainset and valset, and search without them.",
+            "overlap",
+        )
+    return name
+
+
+def _components(seed: Mapping[str, str], component: str | None, kind: str, is_text: bool) -> list[str]:
+    if component is not None:
+        if component not in seed:
+            raise NotFound(
+                f'The search has no component "{component}". {suggest(str(component), seed)}', "unknown_component"
+            )
+        return [component]
+    if is_text and len(seed) > 1:
+        raise InvalidInput(
+            f"{kind} is one text, but the search has several components: {some(list(seed), 20)}. Choose one with "
+            "component=, or keep them all as the fields of a JSON kind.",
+            "ambiguous",
+        )
+    return list(seed)
+
+
+def _check_seed(active: Version, seed: Mapping[str, str], is_text: bool) -> None:
+    held = dict.fromkeys(seed, active.content) if is_text else active.content
+    if strays := [name for name in seed if not isinstance(held.get(name), str)]:
+        raise InvalidInput(
+            f"The active {active.kind} has no text field named {some(strays)}. Name each component after the "
+            "top-level field that it tunes, or choose one with component=.",
+            "unknown_component",
+        )
+    if not all(_same(text, held[name]) for name, text in seed.items()):
+        raise InvalidInput(
+            f"The search did not start from the {active.kind} that is active now, {active.id}, so its winner could "
+            f'undo a later change. Search again from agent.active("{active.kind}").content.',
+            "stale_seed",
+        )
+
+
+def _same(one: str, other: str) -> bool:
+    return normalise(one) == normalise(other)
+
+
+def _rationale(result: GEPAResult[Any, Any], left_out: list[str]) -> str:
+    scores = result.val_aggregate_scores
+    calls = "" if result.total_metric_calls is None else f" in {result.total_metric_calls} metric calls"
+    rest = f" The winner also changed {some(left_out)}, which this version leaves out." if left_out else ""
+    return (
+        f"GEPA scored its winner {scores[result.best_idx]:.4g} and its seed {scores[0]:.4g} on "
+        f"{result.num_val_instances} validation cases, as the best of {result.num_candidates} candidates{calls}. "
+        f"These scores chose the winner, so they are no evidence for it.{rest}"
+    )

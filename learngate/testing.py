@@ -1,0 +1,163 @@
+"""A pytest plugin that gives each test an empty ledger. Enable it with `pytest_plugins = ["learngate.testing"]`.
+
+PYTEST_DONT_REWRITE: importing its types before pytest loads it would otherwise earn a warning.
+"""
+
+import os
+import shutil
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+import structlog
+
+from learngate.client import pods, reader
+from learngate.client.client import Client, PolicySource, connect
+from learngate.client.session import Session
+from learngate.events.errors import Unavailable
+from learngate.events.store.connection import open_database, reaching
+from learngate.events.store.daemon import Daemon
+from learngate.events.store.schema import INBOX, LOG, TEXTS, VECTORS, VIEWS, Db
+from learngate.local.daemon import START_SECONDS
+from learngate.local.database import LocalDatabase
+from learngate.local.home import Home
+from learngate.local.keys import key_file, load_key, worker_key
+from learngate.projections.daemon import Projector
+from learngate.worker.daemon import Worker
+
+__all__ = ["Ledger", "Pod", "ledger"]
+
+_HOME = pytest.StashKey[Home]()
+
+
+@dataclass(frozen=True)
+class Pod:
+    """A pod of one test, with a client for each role. They are closed when the test ends."""
+
+    name: str
+    operator: Client
+    agent: Client
+    verifier: Client
+    app: Client
+    reviewer: Client
+
+
+class Ledger:
+    """What the fixture `ledger` gives. `home` is the folder that LEARNGATE_HOME names."""
+
+    def __init__(self, home: Path) -> None:
+        self.home = home
+        # Held until the test ends, or a client that the test lets go of would be collected unclosed.
+        self._pods: list[Pod] = []
+
+    def init(self, pod: str, policy: PolicySource | None = None, *, demo: bool = False) -> Pod:
+        """Make a pod, as `learngate.init` does. Its name is free again in the next test."""
+        home = Home(self.home)
+        pods.init(pod, policy, demo=demo, home=self.home)
+        # A client that the code under test cached in an earlier test still holds that test's key.
+        for session in (client._session for client in _clients(home) if client.pod == pod):
+            if session.key and key_file(home, pod, session.key.name).exists():
+                session.key = load_key(home, pod, session.key.name)
+        self._pods.append(Pod(pod, **{role: connect(pod, role, home=self.home) for role in pods.ROLES}))
+        return self._pods[-1]
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    """This early, so that not even code that connects while it is being collected finds a real ledger."""
+    undo = ExitStack()
+    config.add_cleanup(undo.close)
+    home = config.stash[_HOME] = Home(Path(undo.enter_context(tempfile.TemporaryDirectory(prefix="learngate-"))))
+    patch = undo.enter_context(pytest.MonkeyPatch.context())
+    for name, value in _environment(home).items():
+        patch.setenv(name, value)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    """Again before every test, because an import or an earlier test may have loaded the real settings."""
+    os.environ.update(_environment(item.config.stash[_HOME]))
+
+
+@pytest.fixture
+def ledger(_learngate_database: "_Database", monkeypatch: pytest.MonkeyPatch) -> Iterator[Ledger]:
+    """An empty learngate ledger, which `learngate.connect` and the command line reach. `ledger.init` makes a pod."""
+    database, home = _learngate_database, _learngate_database.home
+    for name, value in _environment(home).items():
+        monkeypatch.setenv(name, value)
+    empty = Ledger(home.path)
+    # New daemons, because they remember each pod's chain. As threads, because a process takes a second to start.
+    with ExitStack() as last_first:
+        last_first.callback(_empty, database)
+        last_first.enter_context(_running(Worker(database.worker, worker_key(home).signer)))
+        last_first.enter_context(_running(Projector(database.projector)))
+        last_first.callback(_close_clients, home)
+        yield empty
+
+
+@dataclass(frozen=True)
+class _Database:
+    home: Home
+    admin: Db
+    worker: Db
+    projector: Db
+
+
+@pytest.fixture(scope="session")
+def _learngate_database(pytestconfig: pytest.Config) -> Iterator[_Database]:
+    home = pytestconfig.stash[_HOME]
+    with LocalDatabase(home), ExitStack() as connections:
+        opened = {role: open_database(home.uri(role)) for role in ("admin", "worker", "projector")}
+        for db in opened.values():
+            connections.callback(db.client.close)
+        yield _Database(home, **opened)
+
+
+def _environment(home: Home) -> dict[str, str]:
+    # Empty rather than unset: a loader of .env files fills in only what is unset.
+    return {"LEARNGATE_HOME": str(home.path), "LEARNGATE_URI": ""}
+
+
+@contextmanager
+def _running(daemon: Daemon) -> Iterator[None]:
+    # Its lines would land in the output that a test captures and compares.
+    daemon.log = structlog.wrap_logger(structlog.ReturnLogger(), processors=[])
+    ready = threading.Event()
+    thread = threading.Thread(target=daemon.run, args=(ready.set,), name=f"learngate-{daemon.name}", daemon=True)
+    thread.start()
+    try:
+        if not ready.wait(START_SECONDS):
+            raise Unavailable(
+                f"The {daemon.name} cannot reach the throwaway database. Check that no test stops it.", "start_failed"
+            )
+        yield
+    finally:
+        daemon.stop()
+        thread.join()
+
+
+def _clients(home: Home) -> list[Client]:
+    return [client for client in list(reader._open) if isinstance(client, Client) and client._session.home == home]
+
+
+def _close_clients(home: Home) -> None:
+    """Also those of the code under test, and leave each as new: one that is cached must not serve this test's past."""
+    for client in _clients(home):
+        used = client._session
+        client.close()
+        # A thread that has yet to notice would open the session again, into the next test. Leave it no address.
+        used.home = Home(home.path / "closed")
+        used.close()
+        Client.__init__(client, Session(home, used.pod, used.key, used.timeout))
+
+
+@reaching()
+def _empty(database: _Database) -> None:
+    # Deleting documents is far quicker than making the collections and their indexes again.
+    for collection in (INBOX, LOG, TEXTS, VECTORS, *VIEWS):
+        database.admin[collection].delete_many({})
+    if (keys := database.home.path / "keys").exists():
+        shutil.rmtree(keys)

@@ -1,1 +1,93 @@
 """The command that runs a verifier."""
+
+import json
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from learngate.cli.app import As, Json, Pod, command, connect
+from learngate.cli.output import answer, say, warn
+from learngate.cli.writing import Metric, Select
+from learngate.events import limits
+from learngate.events.errors import InvalidInput, some
+
+if TYPE_CHECKING:
+    from learngate.verifier.sitting import Report, Verifier
+
+
+@command("verify support 3fa2 --run 'pytest evals --prompt={content} --junitxml={results}'")
+def verify(
+    pod: Pod,
+    run: Annotated[str, typer.Option(metavar="COMMAND", help="A shell command: reads {content}, writes {results}.")],
+    version: Annotated[
+        str | None, typer.Argument(metavar="[VERSION]", help="Default: every candidate that lacks results.")
+    ] = None,
+    repeats: Annotated[
+        int | None, typer.Option(metavar="N", min=1, max=limits.REPEATS, help="Runs of each arm. Default: the plan's.")
+    ] = None,
+    timeout: Annotated[float, typer.Option(metavar="SECONDS", help="The limit for each run.")] = 3600,
+    kind: Annotated[str | None, typer.Option("--kind", metavar="KIND", help="Only versions of this kind.")] = None,
+    plan: Annotated[str | None, typer.Option(metavar="NAME", help="Only this plan.")] = None,
+    metric: Metric = None,
+    select: Select = None,
+    watch: Annotated[bool, typer.Option("--watch", help="Serve every new trial, until stopped.")] = False,
+    key: As = "verifier",
+    as_json: Json = False,
+) -> None:
+    """Run your own tests on parent and candidate, and record the results.
+
+    Exits with 0 if the version is promoted, 1 if it is rejected, and 3 if it still waits. A candidate's crash is
+    recorded as errors; a command that fails on the parent is bad usage. On an active version it checks the smoke
+    cases, which may roll it back.
+    """
+    from learngate.local.stopping import Stopping
+    from learngate.verifier import rounds
+    from learngate.verifier.command import Command
+    from learngate.verifier.sitting import Verifier
+
+    if watch and version:
+        raise InvalidInput("--watch serves every trial. Leave out the version, or --watch.", "usage")
+    tests, stopping = Command(run, timeout, metric, select), Stopping()
+    tests.check()
+    with stopping.on_signals(), connect(pod, key) as client:
+        verifier = Verifier(client, tests, stopping, warn, repeats, kind, plan)
+        if watch:
+            rounds.watch(verifier, _print_line if as_json else _show)
+        elif version:
+            report = rounds.verify_one(verifier, version)
+            _show(report, as_json)
+            raise typer.Exit(report.status)
+        else:
+            raise typer.Exit(_verify_waiting(verifier, as_json))
+
+
+def _verify_waiting(verifier: "Verifier", as_json: bool) -> int:
+    from learngate.verifier.rounds import verify_waiting
+
+    reports = []
+    for report in verify_waiting(verifier):
+        reports.append(report)
+        if not as_json:
+            _show(report)
+    if as_json or not reports:
+        answer(as_json, [report.story for report in reports], "No candidate lacks results.")
+    statuses = {report.status for report in reports}
+    return 1 if 1 in statuses else max(statuses, default=0)
+
+
+def _print_line(report: "Report") -> None:
+    print(json.dumps(report.story), flush=True)
+
+
+def _show(report: "Report", as_json: bool = False) -> None:
+    from learngate.cli import render
+
+    story, smoke = report.story, report.story.get("smoke")
+    answer(as_json, story, lambda: render.verdict(story) if smoke is None else render.Headline(story))
+    if as_json:
+        return
+    lines = [f"Still waits for: {detail}" for detail in story["waits_for"]]
+    if smoke is not None:
+        lines += [f"Smoke {name.replace('_', ' ')}: {some(cases, 10)}." for name, cases in smoke.items() if cases]
+        lines = lines or ["It is active, and has no smoke cases to check."]
+    say("\n".join(lines))

@@ -1,0 +1,103 @@
+"""The verifier's own shell command, and one run of it on one text."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from learngate.events.errors import InvalidInput
+from learngate.events.policy import Format
+from learngate.local.stopping import Stopped, Stopping
+
+_SHELL = "/bin/sh"
+# After a dollar sign, the braces are the shell's own.
+_PLACEHOLDER = re.compile(r"(?<!\$)\{(content|results)\}")
+_INERT_PATH = re.compile(r"/[A-Za-z0-9_./-]*")
+_GRACE_SECONDS = 2.0
+
+
+@dataclass(frozen=True)
+class Ending:
+    """How a run ended. `status` is the exit status, or a signal's negative; `folder` holds what it wrote."""
+
+    status: int | Literal["timeout", "stopped"]
+    folder: Path
+
+
+@dataclass(frozen=True)
+class Command:
+    """`timeout` bounds each run, in seconds. `metric` and `select` say how to read the file that it writes."""
+
+    line: str
+    timeout: float
+    metric: str | None = None
+    select: str | None = None
+
+    def check(self) -> None:
+        """Raises InvalidInput for what is wrong before anything has run."""
+        for name, use in (("content", "read the version's text"), ("results", "write its result file")):
+            if name not in _PLACEHOLDER.findall(self.line):
+                raise InvalidInput(f"--run has no {{{name}}}. Put it where the command should {use}.", "usage")
+        if not self.timeout > 0:
+            raise InvalidInput("--timeout must be a number of seconds above 0, such as 600.", "usage")
+        parsed = subprocess.run([_SHELL, "-n", "-c", self.line], stdin=subprocess.DEVNULL, capture_output=True)
+        if parsed.returncode:
+            cause = parsed.stderr.decode(errors="replace").strip()
+            raise InvalidInput(f"--run is not valid for {_SHELL} ({cause}). Correct it, or call a script.", "usage")
+
+    @contextmanager
+    def run(self, content: str, format: Format, stopping: Stopping) -> Iterator[Ending]:
+        """The files last until the block ends. Their names say nothing of the version or of its arm."""
+        stopping.pause(0)
+        with tempfile.TemporaryDirectory(prefix="learngate-", dir=_inert_folder(), ignore_cleanup_errors=True) as top:
+            given, folder = Path(top, "content.txt" if format == "text" else "content.json"), Path(top, "out")
+            folder.mkdir(mode=0o700)
+            given.touch(mode=0o600)
+            given.write_bytes(content.encode())
+            paths = {"content": given, "results": folder / "results"}
+            line = _PLACEHOLDER.sub(lambda match: str(paths[match[1]]), self.line)
+            yield Ending(_execute(line, self.timeout, stopping), folder)
+
+
+def _inert_folder() -> str:
+    # No one way of quoting is right bare, in either quotes and in a nested `sh -c`. A path that needs none is.
+    for folder in (tempfile.gettempdir(), "/tmp", "/var/tmp"):
+        if _INERT_PATH.fullmatch(folder) and os.access(folder, os.W_OK | os.X_OK):
+            return folder
+    raise InvalidInput("No temporary folder will do. Set TMPDIR to one with no space or symbol in its path.", "usage")
+
+
+def _execute(line: str, timeout: float, stopping: Stopping) -> int | Literal["timeout", "stopped"]:
+    environment = {name: value for name, value in os.environ.items() if name != "LEARNGATE_URI"}
+    deadline = time.monotonic() + timeout
+    process = subprocess.Popen(
+        [_SHELL, "-c", line], stdin=subprocess.DEVNULL, stdout=sys.stderr, env=environment, start_new_session=True
+    )
+    try:
+        while (status := process.poll()) is None:
+            if time.monotonic() > deadline:
+                return "timeout"
+            stopping.pause(0.02)
+    except Stopped:
+        return "stopped"
+    finally:
+        _end_group(process)
+    # A service manager signals all of a service's processes at once, and that is no crash of the version's.
+    return "stopped" if stopping.requested else status
+
+
+def _end_group(process: "subprocess.Popen[bytes]") -> None:
+    """Also after a normal exit: what one arm left running must not serve the next."""
+    for number in (signal.SIGTERM, signal.SIGKILL):
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, number)
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(_GRACE_SECONDS)

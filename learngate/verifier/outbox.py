@@ -1,0 +1,46 @@
+"""Results that were seen and are not yet in the ledger. On disk, so that no kill or outage buys a second try."""
+
+import json
+import time
+from pathlib import Path
+
+from learngate.client import evidence
+from learngate.client.evidence import Placed
+from learngate.client.session import Session
+from learngate.events.errors import InvalidInput
+from learngate.events.submitted import Result
+from learngate.local.home import write_private
+
+
+class Outbox:
+    """One key's results for one version."""
+
+    def __init__(self, session: Session, version: str) -> None:
+        assert session.key is not None
+        self._session, self._version = session, version
+        self._folder = session.home.path / "outbox"
+        self._prefix = f"{session.key.signer.public[:16]}-{session.pod}-{version}-"
+        # Now, so that a home that cannot be written is found out before anything has run.
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def keep(self, placed: list[Placed]) -> None:
+        rows = [(arm, repeat, result.model_dump()) for arm, repeat, result in placed]
+        write_private(self._folder / f"{self._prefix}{time.time_ns()}.json", json.dumps(rows))
+
+    def send(self) -> None:
+        """Everything together, which is how repeats beyond the plan's count. A second copy is harmless."""
+        files = sorted(self._folder.glob(f"{self._prefix}*.json"))
+        if placed := [each for file in files for each in _load(file)]:
+            for events in evidence.as_submissions(self._version, placed):
+                self._session.submit(events)
+        for file in files:
+            file.unlink(missing_ok=True)
+
+
+def _load(file: Path) -> list[Placed]:
+    try:
+        return [Placed(arm, repeat, Result(**fields)) for arm, repeat, fields in json.loads(file.read_bytes())]
+    except FileNotFoundError:  # Another process with this key has just sent it.
+        return []
+    except (TypeError, ValueError):
+        raise InvalidInput(f"{file} held unsent results and is damaged. Delete it to run them again.") from None

@@ -1,0 +1,142 @@
+import psutil
+import pytest
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_a_better_candidate_is_promoted_though_the_command_exits_with_1(bench):
+    assert bench.verify(bench.propose("good"), "--json") == 0
+    assert (bench.json["status"], bench.runs) == ("active", ["Be brief.", "good"])
+    assert "grading" in bench.err
+
+
+@pytest.mark.parametrize("words", ["crash", "garble", "good segfault"])
+def test_a_candidates_crash_is_recorded_and_not_retried(bench, words):
+    id = bench.propose(words)
+    assert (bench.verify(id), bench.verify(id, "--json")) == (1, 1)
+    assert "stability" in bench.json["reasons"]
+    assert bench.runs == ["Be brief.", words]
+
+
+def test_a_timeout_ends_the_whole_process_group(bench):
+    assert bench.verify(bench.propose("hang"), "--timeout", "2") == 1
+    bench.until(lambda: is_gone(bench.sleeper()))
+
+
+@pytest.mark.parametrize("trouble", ["crash", "garble", "outage"])
+def test_a_parent_that_breaks_down_decides_nothing(bench, trouble):
+    (bench.folder / trouble).touch()
+    id = bench.propose("good")
+    assert bench.verify(id) == 2
+    assert (bench.evidence(id), bench.runs) == ([], ["Be brief."])
+
+
+@pytest.mark.parametrize("design", ["suite", "live"])
+@pytest.mark.parametrize(
+    ("run", "cause"),
+    [
+        ("./nowhere {content} {results}", "could not start"),
+        (r"printf 'case,f1,recall\nc0,1,1\n' >{results} # {content}", "--metric"),
+        (r"printf 'case,score\nother,1\n' >{results} # {content}", "none of the plan's cases"),
+    ],
+)
+def test_the_verifiers_own_mistake_records_nothing(make_bench, design, run, cause):
+    bench = make_bench(design=design)
+    id = bench.propose("good")
+    assert bench.verify(id, run=run) == 2
+    assert cause in bench.err
+    assert bench.evidence(id) == []
+
+
+def test_a_missing_required_column_records_nothing(make_bench):
+    bench = make_bench(kinds={"prompt": {"interrupts": True}})
+    id = bench.propose("good")
+    assert bench.verify(id, "--json") == 2
+    assert (bench.json["error"]["code"], bench.evidence(id)) == ("missing_column", [])
+
+
+@pytest.mark.parametrize("options", [("--as", "agent"), ("--kind", "promt"), ("--kind", "routing"), ("--watch",)])
+def test_bad_options_run_nothing(bench, options):
+    assert bench.verify(bench.propose("good"), *options) == 2
+    assert bench.runs == []
+
+
+def test_absent_cases_are_named_and_keep_it_pending(bench):
+    assert bench.verify(bench.propose("good partial")) == 3
+    assert "not passed: c18, c19" in bench.err
+    assert "Still waits for" in bench.out
+
+
+@pytest.mark.parametrize(
+    "run", ["sh grader {content} {results}.csv", "mkdir {results}; sh grader {content} {results}/a"]
+)
+def test_results_may_have_a_suffix_or_a_folder(bench, run):
+    assert bench.verify(bench.propose("good"), run=run) == 0
+
+
+def test_a_fix_plan_runs_its_repeats_in_turns(make_bench):
+    bench = make_bench(design="fix")
+    assert bench.verify(bench.propose("good", fixes="c1")) == 0
+    assert bench.runs == ["Be brief.", "good"] * 3
+
+
+def test_repeats_beyond_the_plans_count(bench):
+    id = bench.propose("good")
+    assert bench.verify(id, "--repeats", "3") == 0
+    assert [(each["why_not"], each["amount"]) for each in bench.evidence(id)] == [("", 120)]
+
+
+def test_an_interrupted_run_resumes_after_what_was_seen(make_bench):
+    bench = make_bench(repeats=2)
+    id = bench.propose("good stall")
+    process = bench.start(id)
+    bench.sleeper()
+    process.terminate()
+    assert process.wait(30) == 130
+    assert bench.verify(id) == 0
+    assert bench.runs == ["Be brief.", "good stall", "Be brief.", "good stall", "good stall"]
+
+
+def test_results_that_a_kill_left_unsent_are_sent_and_not_run_again(bench):
+    id = bench.propose("stall")
+    process = bench.start(id, "--repeats", "2")
+    sleeper = psutil.Process(bench.sleeper())
+    process.kill()
+    sleeper.parent().kill()
+    sleeper.kill()
+    assert bench.verify(id) == 1
+    assert len(bench.runs) == 4
+
+
+def test_a_live_plan_runs_smoke_on_the_candidate_only(make_bench):
+    bench = make_bench(design="live")
+    assert bench.verify(bench.propose("good"), "--json") == 3
+    assert bench.runs == ["good"]
+    assert bench.json["trial"]
+
+
+def test_a_live_candidate_that_crashes_where_its_parent_runs_is_rejected(make_bench):
+    bench = make_bench(design="live")
+    assert bench.verify(bench.propose("crash")) == 1
+
+
+def test_failing_smoke_rolls_an_active_version_back(bench):
+    bench.verify(id := bench.propose("good"))
+    (bench.folder / "smoky").touch()
+    assert (bench.verify(id), bench.status(id)) == (1, "rolled_back")
+
+
+def test_a_typo_does_not_roll_an_active_version_back(bench):
+    bench.verify(id := bench.propose("good"))
+    assert (bench.verify(id, run="sh gradr {content} {results}"), bench.status(id)) == (2, "active")
+
+
+def test_a_baseline_that_fails_smoke_is_a_no(bench):
+    (bench.folder / "smoky").touch()
+    assert bench.verify(bench.baseline.id) == 1
+    assert "Smoke failed: c0" in bench.out

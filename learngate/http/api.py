@@ -1,0 +1,85 @@
+"""The application, and its OpenAPI document."""
+
+import re
+from functools import cache
+from http import HTTPStatus
+from typing import Any
+
+import anyio
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp
+from structlog.typing import FilteringBoundLogger
+
+import learngate
+from learngate.http import models
+from learngate.http.callers import Callers
+from learngate.http.failures import failure
+from learngate.http.guard import Guard
+from learngate.http.journal import Journal
+from learngate.http.routes import router
+
+_UNION_MEMBER = re.compile(r"str|bool|float|CaseResult|constrained-.*|(dict|list)\[.*")
+
+
+def application(callers: Callers, journal: Journal, log: FilteringBoundLogger) -> ASGIApp:
+    app = _routed()
+    app.state.callers, app.state.journal, app.state.active_threads = callers, journal, anyio.CapacityLimiter(40)
+    app.add_middleware(Guard, callers=callers, log=log)
+    app.add_exception_handler(RequestValidationError, _invalid)
+    app.add_exception_handler(HTTPException, _unrouted)
+    return app
+
+
+@cache
+def document() -> dict[str, Any]:
+    made = _routed().openapi()
+    made["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    made["security"] = [{"token": []}]
+    made["paths"]["/health"]["get"]["security"] = []
+    # FastAPI files every model of a route under that route's media type, but the stream's errors are JSON too.
+    for status in ("4XX", "5XX"):
+        answer = made["paths"]["/v1/events"]["get"]["responses"][status]
+        answer["content"] = {"application/json": {"schema": {"$ref": "#/components/schemas/Failure"}}}
+    return made
+
+
+def _routed() -> FastAPI:
+    app = FastAPI(
+        title="learngate",
+        version=learngate.__version__,
+        openapi_url=None,  # Which also leaves out the Swagger page, whose scripts come from another host.
+        redirect_slashes=False,
+        # FastAPI's own would record paths and validation failures, which may quote a secret.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.include_router(router)
+
+    @app.get("/health")
+    async def health() -> models.Health:
+        """The server is up. It says nothing of the database, since `active` is served without one."""
+        return models.Health(ok=True)
+
+    @app.get("/openapi.json", include_in_schema=False)
+    def openapi() -> dict[str, Any]:
+        return document()
+
+    return app
+
+
+async def _invalid(_: Request, error: Exception) -> Response:
+    assert isinstance(error, RequestValidationError)
+    # Each member of a union complains, and the one that got furthest in is the one that the caller meant.
+    problem = max(error.errors()[:20], key=lambda each: len(each["loc"]))
+    place = ".".join(str(part) for part in problem["loc"] if not _UNION_MEMBER.fullmatch(str(part)))
+    return failure(422, "invalid_input", f"{place}: {problem['msg']}.")
+
+
+async def _unrouted(_: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    status = HTTPStatus(error.status_code)
+    answer = failure(status, status.name.lower(), f"{status.phrase}. /openapi.json lists the routes.")
+    answer.headers.update(error.headers or {})
+    return answer

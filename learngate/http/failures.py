@@ -1,0 +1,37 @@
+"""Errors as HTTP answers."""
+
+from starlette.responses import JSONResponse
+
+from learngate.events.errors import Error, InvalidInput, NotFound, Refused
+from learngate.events.privacy import screen
+from learngate.http import tokens
+
+_BY_CODE = {
+    "malformed": 400,
+    "unauthorized": 401,
+    "wrong_role": 403,
+    "forbidden": 403,
+    "too_large": 413,
+    # The server's own set-up, which no change to the request can mend.
+    "bad_credentials": 503,
+    "bad_uri": 503,
+}
+_BY_CLASS = ((NotFound, 404), (InvalidInput, 422), (Refused, 409))
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+_MOST_CHARACTERS = 2_000
+
+
+def answer_to(error: Error) -> JSONResponse:
+    status = _BY_CODE.get(error.code) or next((status for kind, status in _BY_CLASS if isinstance(error, kind)), 503)
+    return failure(status, error.code, error.message)
+
+
+def failure(status: int, code: str, message: str) -> JSONResponse:
+    return JSONResponse({"error": {"code": code, "message": discreet(message)}}, status, _HEADERS.get(status))
+
+
+def discreet(message: str) -> str:
+    """A message may quote a name from the request, and a caller can put anything there."""
+    if len(message) > _MOST_CHARACTERS or tokens.PATTERN.search(message) or screen(message):
+        return "The details are withheld: they would repeat something from the request that is long or looks private."
+    return message

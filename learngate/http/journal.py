@@ -1,0 +1,64 @@
+"""What the server chose and answered for each Idempotency-Key. It holds no content, summary or trace.
+
+The log alone makes a write happen once. But it cannot give a retry its first answer: the views do not say which arm
+a run drew, and the roles that the server holds may not read the log.
+"""
+
+import json
+import sqlite3
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from learngate.events.errors import Unavailable
+from learngate.local.home import write_private
+
+KEPT_SECONDS = 7 * 86_400
+
+
+class Entry(NamedTuple):
+    fingerprint: str
+    choices: dict[str, Any]
+    answer: dict[str, Any] | None = None
+
+
+class Journal:
+    def __init__(self, path: Path) -> None:
+        with suppress(FileExistsError):
+            write_private(path, "", replace=False)  # SQLite gives its side files the same mode.
+        self._path, self._lock, self._pruned = path, threading.Lock(), 0.0
+        self._file = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+        self._run("PRAGMA journal_mode = WAL")
+        self._run("CREATE TABLE IF NOT EXISTS writes (id TEXT PRIMARY KEY, time, fingerprint, choices, answer)")
+        self._run("CREATE INDEX IF NOT EXISTS by_time ON writes (time)")
+
+    def find(self, id: str) -> Entry | None:
+        rows = self._run("SELECT fingerprint, choices, answer FROM writes WHERE id = ?", id)
+        return next((Entry(mark, json.loads(choices), json.loads(answer)) for mark, choices, answer in rows), None)
+
+    def claim(self, id: str, entry: Entry) -> Entry:
+        """Of racing requests, all get the first one's entry."""
+        if (now := time.time()) > self._pruned + 60:
+            self._pruned = now
+            self._run("DELETE FROM writes WHERE time < ?", now - KEPT_SECONDS)
+        values = id, now, entry.fingerprint, json.dumps(entry.choices)
+        self._run("INSERT OR IGNORE INTO writes VALUES (?, ?, ?, ?, 'null')", *values)
+        return self.find(id) or entry
+
+    def settle(self, id: str, answer: dict[str, Any]) -> dict[str, Any]:
+        """Of racing requests, all get the first one's answer."""
+        self._run("UPDATE writes SET answer = ? WHERE id = ? AND answer = 'null'", json.dumps(answer), id)
+        entry = self.find(id)
+        return (entry and entry.answer) or answer
+
+    def drop(self, id: str) -> None:
+        self._run("DELETE FROM writes WHERE id = ? AND answer = 'null'", id)
+
+    def _run(self, statement: str, *values: object) -> list[Any]:
+        try:
+            with self._lock:
+                return self._file.execute(statement, values).fetchall()
+        except sqlite3.Error as error:
+            raise Unavailable(f"The server cannot use its {self._path.name} ({error}).", "bad_home") from None

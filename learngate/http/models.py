@@ -1,0 +1,155 @@
+"""The bodies of requests and answers, as the OpenAPI document shows them."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from learngate.events import limits
+from learngate.events.fields import Label, Name, Number
+from learngate.events.submitted import Note, Reaction
+
+Content = Annotated[str | dict[str, Any], Field(description="A string for a text kind, an object for a JSON kind.")]
+Traces = Annotated[list[Note], Field(max_length=limits.RUN_TRACES)]
+Status = Literal["candidate", "active", "retired", "rejected", "rolled_back"]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+
+class Proposal(Body):
+    kind: Name
+    content: Content
+    summary: Note
+    plan: Name | None = Field(None, description="Default: the only one that fits.")
+    parent: Label | None = Field(None, description="Default: the active version.")
+    fixes: list[Label] = Field([], max_length=100, description="The cases that it mends, under a fix plan.")
+    external: bool = Field(False, description="It has an outside effect, so it needs approval.")
+    situation: str | None = None
+
+
+class CaseResult(Body):
+    score: Number | bool | None = None
+    error: bool = False
+    skipped: bool = False
+    flaky: bool = False
+    interruptions: Number | None = None
+
+
+# No string anywhere: the client would take one for the path of a file on the server.
+Score = Number | bool | CaseResult | None
+Scores = Annotated[dict[str, Score | list[Score]], Field(description="By case. A list holds that case's repeats.")]
+
+
+class Evidence(Body):
+    parent: Scores | None = None
+    candidate: Scores | None = None
+    repeat: int = Field(1, ge=1, le=limits.REPEATS, description="The number of the first repeat given.")
+
+
+class RunRequest(Body):
+    kind: Name
+    situation: str | None = None
+    unit: str | None = Field(None, description="Such as a person. The same unit always gets the same arm.")
+    traces: Traces | None = None
+
+
+class Outcome(Body):
+    run: Label
+    reaction: Reaction
+    interruptions: int = Field(0, ge=0)
+    error: bool = False
+    channel: Label | None = None
+    traces: Traces | None = None
+
+
+class Check(BaseModel):
+    rule: str
+    state: Literal["pass", "fail", "pending"]
+    detail: str
+
+
+class Version(BaseModel):
+    """It also has every other field that the command line's `--json` prints."""
+
+    model_config = ConfigDict(extra="allow")
+
+    id: str
+    pod: str
+    kind: str
+    parent: str | None
+    content: Content | None = Field(description="Null if it was withheld or erased.")
+    summary: str | None
+    author: str
+    status: Status
+    reasons: list[str]
+    provenance: str
+    checks: list[Check]
+    stale: bool = Field(description="The database could not vouch for it.")
+
+
+class Run(BaseModel):
+    id: str
+    version_id: str
+    content: Content | None
+    seq: int = Field(description="The commit that logged it.")
+
+
+class Receipt(BaseModel):
+    pod: str
+    seq: int
+    hash: str
+
+
+class Tried(BaseModel):
+    id: str
+    summary: str | None
+    status: Status
+    reasons: list[str]
+
+
+class Similar(BaseModel):
+    score: float
+    text: str
+    situation: str | None
+    accepted: int
+    dismissed: int
+    version: str | None
+    status: Status | None
+    reasons: list[str]
+
+
+class Recall(BaseModel):
+    match: Literal["exact", "similar", "none"]
+    accepted: int
+    dismissed: int
+    confidence: int
+    suppressed: bool
+    tried: list[Tried]
+    similar: list[Similar]
+    note: str | None
+
+
+class Change(BaseModel):
+    """The data of one server-sent event. It holds no text, so that nothing erased can come back."""
+
+    type: Literal["proposed", "activated", "rejected"]
+    seq: int
+    kind: str
+    version: str
+    cause: Literal["seeded", "promoted", "rollback"] | None = None
+    undid: str | None = Field(None, description="The version that a rollback undid.")
+    reasons: list[str] | None = None
+
+
+class Health(BaseModel):
+    ok: bool
+
+
+class Problem(BaseModel):
+    code: str
+    message: str
+
+
+class Failure(BaseModel):
+    error: Problem

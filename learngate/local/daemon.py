@@ -4,6 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from learngate.events.errors import Unavailable
@@ -12,6 +13,7 @@ from learngate.local.child import Child
 from learngate.local.home import Home
 
 DAEMONS = ("worker", "projector")
+SERVER = "server"
 START_SECONDS, STOP_SECONDS = 60, 10
 
 Commands = Mapping[str, Sequence[str]]
@@ -23,7 +25,7 @@ def python(module: str, *arguments: str) -> list[str]:
 
 
 def daemon_commands(*more: str) -> Commands:
-    return {name: python("learngate", name) for name in (*DAEMONS, *more)}
+    return {name: python("learngate", "serve" if name == SERVER else name) for name in (*DAEMONS, *more)}
 
 
 def environment(home: Home) -> dict[str, str]:
@@ -34,6 +36,14 @@ def environment(home: Home) -> dict[str, str]:
 
 def ready_file(home: Home, name: str) -> Path:
     return pids.run_folder(home) / f"{name}.ready"
+
+
+def server_url(home: Home) -> str | None:
+    """The address of the server that `up` runs, which it writes in its ready file."""
+    with suppress(FileNotFoundError):
+        if pids.find(home, SERVER):
+            return ready_file(home, SERVER).read_text(encoding="utf-8")
+    return None
 
 
 class Daemon:

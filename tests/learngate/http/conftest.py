@@ -1,0 +1,114 @@
+import subprocess
+import sys
+from contextlib import ExitStack
+
+import httpx
+import pytest
+
+from learngate.http import tokens
+from learngate.local.daemon import environment
+from tests.stories import eventually
+
+CASES = [f"case-{n}" for n in range(30)]
+PROMPT = "You help a team with its code. Be brief, be kind, and say what you checked before you answer.\n"
+POLICY = {
+    "plans": {
+        "evals": {"design": "suite", "kinds": ["prompt"], "cases": CASES},
+        "canary": {"design": "live", "kinds": ["routing"], "share": 0.5},
+    }
+}
+
+
+class Server:
+    """A real `learngate serve`, which comes back on the same port."""
+
+    def __init__(self, home, folder):
+        self.home, self.log, self._ready, self.url = home, folder / "server.log", folder / "ready", None
+
+    def start(self):
+        self._ready.unlink(missing_ok=True)
+        port = self.url.rpartition(":")[2] if self.url else "0"
+        with self.log.open("ab") as log:
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "learngate", "serve", "--port", port],
+                env=environment(self.home) | {"LEARNGATE_READY_FILE": str(self._ready)},
+                stderr=log,
+            )
+        eventually(lambda: self._ready.exists() or self.process.poll() is not None)
+        assert self._ready.exists(), self.log.read_text()
+        self.url = self._ready.read_text()
+
+    def stop(self):
+        self.process.terminate()
+        return self.process.wait(60)
+
+
+@pytest.fixture(scope="session")
+def server(shared_home, tmp_path_factory):
+    running = Server(shared_home, tmp_path_factory.mktemp("server"))
+    running.start()
+    yield running
+    running.stop()
+    assert "unexpected" not in running.log.read_text()
+
+
+class Web:
+    """A seeded pod, reached over HTTP: `web.agent`, `web.app` and `web.verifier`, each made on first use."""
+
+    def __init__(self, team, url, clients):
+        self.team, self.url, self._clients, self.tokens = team, url, clients, {}
+        self.baseline = team.operator.seed("prompt", PROMPT)
+
+    def __getattr__(self, role):
+        self.tokens[role] = tokens.add(self.team.operator, f"web-{role}", role)
+        setattr(self, role, self.caller(f"Bearer {self.tokens[role]}"))
+        return getattr(self, role)
+
+    def caller(self, authorization=None):
+        headers = {"Authorization": authorization} if authorization else {}
+        # Plain HTTP on loopback: loading certificates would only slow each test down.
+        client = httpx.Client(base_url=self.url, headers=headers, timeout=60, trust_env=False, verify=False)
+        self._clients.callback(client.close)
+        return client
+
+    def propose(self, line="Name the file.\n", key=None, **more):
+        body = {"kind": "prompt", "content": PROMPT + line, "summary": "One more line", **more}
+        return self.agent.post("/v1/versions", json=body, headers={"Idempotency-Key": key} if key else {})
+
+    def prove(self, id, by="verifier", key=None):
+        body = {"parent": dict.fromkeys(CASES, 0), "candidate": dict.fromkeys(CASES, 1)}
+        headers = {"Idempotency-Key": key} if key else {}
+        return getattr(self, by).post(f"/v1/versions/{id}/evidence", json=body, headers=headers)
+
+    def start_trial(self):
+        self.team.operator.seed("routing", {"default": "digest"})
+        return self.team.agent.propose("routing", {"default": "card"}, summary="Use cards")
+
+    def head(self):
+        return self.team.operator.checkpoint()["seq"]
+
+
+@pytest.fixture
+def make_web(make_team):
+    with ExitStack() as clients:
+        yield lambda url, home=None: Web(make_team(POLICY, home), url, clients)
+
+
+@pytest.fixture
+def web(make_web, server):
+    made = make_web(server.url)
+    yield made
+    for grant in tokens.grants(server.home):  # Or the server would keep a connection for every test so far.
+        tokens.forget(server.home, grant)
+
+
+@pytest.fixture
+def make_server(tmp_path):
+    def start(home):
+        running = Server(home, tmp_path)
+        running.start()
+        servers.callback(running.stop)
+        return running
+
+    with ExitStack() as servers:
+        yield start

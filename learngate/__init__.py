@@ -1,6 +1,7 @@
 """A promotion gate and tamper-evident ledger for AI agents that tune themselves.
 
-The names in `__all__`, and the command line, are the public interface. Every sub-module is internal.
+The names in `__all__`, here and in `learngate.gepa` and `learngate.testing`, are the public interface. Every other
+sub-module is internal.
 """
 
 from importlib import import_module

@@ -148,9 +148,6 @@ def _close_clients(home: Home) -> None:
     for client in _clients(home):
         used = client._session
         client.close()
-        # A thread that has yet to notice would open the session again, into the next test. Leave it no address.
-        used.home = Home(home.path / "closed")
-        used.close()
         Client.__init__(client, Session(home, used.pod, used.key, used.timeout))
 
 

@@ -64,11 +64,14 @@ class Session:
         self._db: Db | None = None
         self._rules: Rules | None = None
         self._rules_read = 0.0
+        self._closed = False
         self.forget_connection()
 
     @property
     def db(self) -> Db:
         with self._lock:
+            if self._closed:
+                raise InvalidInput("This client is closed. Get another from `learngate.connect`.", "closed")
             if self._db is None:
                 self._db = open_database(self.home.uri(self._role))
             return self._db
@@ -80,7 +83,7 @@ class Session:
 
     def close(self) -> None:
         with self._lock:
-            db, self._db = self._db, None
+            db, self._db, self._closed = self._db, None, True
         if db is not None:
             # With the database away, the driver would wait to say goodbye for as long as it waits for an answer.
             with pymongo.timeout(0.3):

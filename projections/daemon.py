@@ -79,6 +79,7 @@ class Projector(Daemon):
                 effects: list[Effect] = []
                 entry, after = extend(projection.state, pod, document, effects)
                 projection.take(entry, after, effects)
+                self.tally(entry)
                 if "TextErased" in document.get("types", ()):
                     owners = {after.owners.get(text) for text in erasures(after, entry)}
                     self.db[VECTORS].delete_many({"_id": {"$in": [f"{VERSIONS}/{pod}/{id}" for id in owners if id]}})
@@ -91,7 +92,6 @@ class Projector(Daemon):
     def _flush(self, projection: Projection) -> None:
         projection.flush(stamp=self._stamp)
         state = self._states[projection.pod] = projection.state
-        self.counts["commits"] += state.seq - self._position(projection.pod)
         self._positions[projection.pod] = {"seq": state.seq, "hash": state.hash, "stamp": self._stamp}
 
     def _reach_position(self, pod: str) -> State:

@@ -10,7 +10,6 @@ from contextlib import suppress
 from typing import Literal
 
 from learngate.events.commit import Entry
-from learngate.events.decided import SubmissionRefused, VersionPromoted, VersionRejected, VersionRolledBack
 from learngate.events.errors import BrokenLog
 from learngate.events.signing import Signer
 from learngate.events.store import halts, inbox, log
@@ -26,6 +25,7 @@ from learngate.worker.scribe import Scribe
 from learngate.worker.witness import Head, Witness
 
 _BATCH = 500
+_LOGGED = {"version", "code"}
 
 
 class Worker(Daemon):
@@ -178,12 +178,5 @@ class Worker(Daemon):
 
     def _report(self, pod: str, entries: Iterable[Entry]) -> None:
         for entry in entries:
-            self.counts["commits"] += 1
-            for decision in entry.commit.decisions:
-                place = {"pod": pod, "seq": entry.commit.seq}
-                if isinstance(decision, SubmissionRefused):
-                    self.counts[f"refusal {decision.code}"] += 1
-                    self.log.info("refused", **place, code=decision.code)
-                elif isinstance(decision, VersionPromoted | VersionRejected | VersionRolledBack):
-                    self.counts[f"verdict {decision.type}"] += 1
-                    self.log.info(decision.type, **place, version=decision.version)
+            for decision in self.tally(entry):
+                self.log.info(decision.type, pod=pod, seq=entry.commit.seq, **decision.model_dump(include=_LOGGED))

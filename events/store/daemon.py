@@ -14,6 +14,8 @@ import structlog
 from pymongo.errors import PyMongoError
 from structlog.typing import FilteringBoundLogger
 
+from learngate.events.commit import Entry
+from learngate.events.decided import Decided, SubmissionRefused
 from learngate.events.store.connection import brief
 from learngate.events.store.follow import Bell, backoff
 from learngate.events.store.log import Conflict
@@ -98,6 +100,18 @@ class Daemon(ABC):
     def stop(self) -> None:
         """Finish the turn in hand, then return from `run`. Safe in a signal handler, as it takes no lock itself."""
         threading.Thread(target=self._wake_to_stop).start()
+
+    def is_healthy(self) -> bool:
+        """Whether its last round went through, and it hears the change stream."""
+        return self.healthy and self._bell is not None and self._bell.listening.is_set()
+
+    def tally(self, entry: Entry) -> list[Decided]:
+        """Count a commit. Returns its verdicts and its refusal."""
+        self.counts["commits"] += 1
+        notable = [each for each in entry.commit.decisions if each.type.startswith(("Version", "Submission"))]
+        for each in notable:
+            self.counts[f"refusal {each.code}" if isinstance(each, SubmissionRefused) else f"verdict {each.type}"] += 1
+        return notable
 
     def halt(self, pod: str, message: str) -> None:
         if self.halted.get(pod) != message:

@@ -80,7 +80,7 @@ GRANTS: dict[str, dict[str, list[str]]] = {
         META: ["find", "insert", "update", "remove"],
         PODS: ["find"],
     },
-    "projector": {LOG: _READ, TEXTS: ["find"], META: ["find"]}
+    "projector": {INBOX: ["find"], LOG: _READ, TEXTS: ["find"], META: ["find"]}
     | {view: [*_READ, "insert", "update", "remove", "createCollection", "createIndex"] for view in (*VIEWS, VECTORS)},
 }
 

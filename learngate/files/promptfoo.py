@@ -31,7 +31,7 @@ def read(document: Document) -> ResultFile | None:
     if not (summary.keys() >= {"version", "results"} and (summary is not first or summary.keys() & {"stats", "table"})):
         return None
     tool_json.only(document, found)
-    if summary["version"] not in (1, 2, 3):
+    if summary["version"] not in (1, 2, 3, "1", "2", "3"):
         cause = f"promptfoo's schema version {shown(summary['version'])} is not one of 1, 2 and 3"
         raise problem(document.path, None, f'{cause}. Upgrade learngate, or give "case" and "score" as a table.')
     results = entries(tool_json.shaped(Summary, summary, document, "promptfoo"))

@@ -12,8 +12,13 @@ from learngate.files.source import place, problem, shown
 
 
 def digest(value: object) -> str:
-    """Stands for a test's data in an id. The order of an object's keys does not change it."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()[:16]
+    """Stands for a test's data in an id. Neither the order of keys nor 1.0 for 1 changes it."""
+    plain = json.loads(json.dumps(value), parse_float=_whole_if_possible)
+    return hashlib.sha256(json.dumps(plain, sort_keys=True, separators=(",", ":")).encode()).hexdigest()[:16]
+
+
+def _whole_if_possible(text: str) -> float:
+    return int(number) if (number := float(text)).is_integer() else number
 
 
 def bounded(case: str) -> str:

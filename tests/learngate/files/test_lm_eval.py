@@ -33,6 +33,10 @@ def test_an_id_holds_neither_the_position_nor_the_question(file):
     assert "secret" not in case
 
 
+def test_a_whole_number_written_with_a_point_keeps_the_id(file):
+    assert read_cases(file(line(2.0, acc=1))) == read_cases(file(line(2, acc=1)))
+
+
 def test_an_older_file_need_not_list_its_metrics(file):
     assert scores(file('[{"doc_id": 0, "doc": {}, "filtered_resps": [], "doc_hash": "a", "acc": 1}]')) == [1]
 

@@ -137,13 +137,18 @@ def results(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="- is standard input.")],
     metric: Metric = None,
     select: Select = None,
+    cases: Annotated[bool, typer.Option("--cases", help="List the ids, as --fixes and smoke need them.")] = False,
     as_json: Json = False,
 ) -> None:
     """How a result file is read, by distinct case.
 
     It needs no database.
     """
-    summary = read_results(file, metric, select).summary()
+    found = read_results(file, metric, select)
+    if cases:
+        answer(as_json, found.cases, "\n".join(found.cases))
+        return
+    summary = found.summary()
     counts = ", ".join(f"{summary[name]} {name}" for name in ("passed", "failed", "errored", "skipped"))
     answer(as_json, summary, f"{summary['format']}: {count(summary['cases'], 'case')}; {counts}")
 

@@ -109,3 +109,8 @@ def test_a_file_of_the_other_arm_is_refused(cli, trial, write):
     only_parent = write("arm.csv", "case,arm,score\na,parent,1\n")
     done = cli("evidence", *trial, "--parent", only_parent, "--candidate", only_parent)
     assert (done.status, "only the parent's results" in done.err) == (2, True)
+
+
+def test_results_can_list_the_case_ids(cli, tmp_path):
+    (tmp_path / "scores.csv").write_text("case,score\nb,1\na,0\nb,0\n")
+    assert cli("results", "scores.csv", "--cases").out == "b\na\n"

@@ -2,9 +2,11 @@
 
 import json
 import threading
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Protocol
 
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -13,8 +15,8 @@ from pymongo.errors import PyMongoError
 
 from learngate.events.errors import InvalidInput
 from learngate.events.store import log
-from learngate.events.store.daemon import Daemon
-from learngate.events.store.schema import INBOX, PODS, Document
+from learngate.events.store.daemon import Partition
+from learngate.events.store.schema import INBOX, PODS, Db, Document
 
 _COUNTERS = {
     "commits": "Commits written by a worker, or projected by a projector.",
@@ -26,10 +28,22 @@ _COUNTERS = {
 _VERDICTS = {"VersionPromoted": "promoted", "VersionRejected": "rejected", "VersionRolledBack": "rolled_back"}
 
 
+class Measured(Protocol):
+    name: str
+    partition: Partition
+    counts: Counter[str]
+    halted: dict[str, str]
+
+    @property
+    def db(self) -> Db: ...
+
+    def is_healthy(self) -> bool: ...
+
+
 class _Measures(Collector):
     """Asks the database only when scraped, so that an idle daemon stays idle."""
 
-    def __init__(self, daemon: Daemon) -> None:
+    def __init__(self, daemon: Measured) -> None:
         self._daemon = daemon
 
     def collect(self) -> Iterator[Metric]:
@@ -59,7 +73,7 @@ class _Measures(Collector):
         yield GaugeMetricFamily("learngate_backlog", "Submissions for its pods that wait in the inbox.", backlog)
 
 
-def expose(daemon: Daemon, address: str) -> str:
+def expose(daemon: Measured, address: str) -> str:
     """Serve /health and /metrics at PORT, on loopback, or at HOST:PORT. Port 0 is any. Returns the URL."""
     registry = CollectorRegistry()
     registry.register(_Measures(daemon))

@@ -14,10 +14,12 @@ from learngate.events.errors import Error, InvalidInput
 
 if TYPE_CHECKING:
     from learngate.events.store.daemon import Daemon, Partition
+    from learngate.events.store.metrics import Measured
     from learngate.events.store.schema import Db
     from learngate.local.home import Home
 
 Share = Annotated[str, typer.Option("--partition", metavar="I/N", help="Take share I of N of the pods, from 1.")]
+Metrics = Annotated[str | None, typer.Option(metavar="[HOST:]PORT", help="Serve /health and /metrics there.")]
 
 
 @command("demo")
@@ -89,6 +91,7 @@ def status(as_json: Json = False) -> None:
 def worker(
     partition: Share = "1/1",
     key_file: Annotated[Path | None, typer.Option("--key", metavar="FILE", help="Its key; made if missing.")] = None,
+    metrics: Metrics = None,
     _: Json = False,
 ) -> None:
     """Run one worker in the foreground.
@@ -104,21 +107,21 @@ def worker(
     signer = worker_key(home, key_file).signer
     daemon = Worker(_open(home, "worker"), signer, share, witness=Witness(home.witness_file))
     daemon.log.info("signing", key=signer.public)
-    _run(daemon)
+    _run(daemon, metrics)
 
 
 @command("projector")
-def projector(partition: Share = "1/1", _: Json = False) -> None:
+def projector(partition: Share = "1/1", metrics: Metrics = None, _: Json = False) -> None:
     """Run one projector in the foreground."""
     from learngate.local.home import Home
     from learngate.projections.daemon import Projector
 
     share = _partition(partition)
-    _run(Projector(_open(Home.find(), "projector"), share))
+    _run(Projector(_open(Home.find(), "projector"), share), metrics)
 
 
 @command("embedder")
-def embedder(partition: Share = "1/1", _: Json = False) -> None:
+def embedder(partition: Share = "1/1", metrics: Metrics = None, _: Json = False) -> None:
     """Run the daemon that keeps recall's vectors.
 
     It needs the extra `recall`. Recall works without it, but each client then embeds for itself.
@@ -130,7 +133,7 @@ def embedder(partition: Share = "1/1", _: Json = False) -> None:
     from learngate.projections.embedder import Embedder
 
     share = _partition(partition)
-    _run(Embedder(_open(Home.find(), "projector"), share))
+    _run(Embedder(_open(Home.find(), "projector"), share), metrics)
 
 
 def _partition(text: str) -> "Partition":
@@ -152,7 +155,21 @@ def _open(home: "Home", role: str) -> "Db":
     return db
 
 
-def _run(daemon: "Daemon") -> None:
+def expose_metrics(daemon: "Measured", address: str) -> None:
+    from learngate.events.store.daemon import logger
+    from learngate.events.store.metrics import expose
+    from learngate.local.home import write_private
+
+    url = expose(daemon, address)
+    logger(daemon.name).info("serving /health and /metrics", url=url)
+    if path := os.environ.get("LEARNGATE_READY_FILE"):
+        write_private(Path(path).with_suffix(".metrics"), url)
+
+
+def _run(daemon: "Daemon", metrics: str | None) -> None:
+    if metrics:
+        expose_metrics(daemon, metrics)
+
     def ready() -> None:
         if path := os.environ.get("LEARNGATE_READY_FILE"):
             Path(path).touch()
@@ -167,10 +184,11 @@ def _status(home: "Home") -> dict[str, Any]:
     from learngate.events.store.connection import open_database, reaching, without_credentials
     from learngate.events.store.schema import INBOX
     from learngate.local import supervisor
-    from learngate.local.daemon import server_url
+    from learngate.local.daemon import metrics_url, server_url
     from learngate.projections import queries
 
-    processes = {name: {"pid": pid} for name, pid in supervisor.processes(home).items() if name != "supervisor"}
+    pids = {name: pid for name, pid in supervisor.processes(home).items() if name != "supervisor"}
+    processes = {name: {"pid": pid, "metrics": metrics_url(home, name)} for name, pid in pids.items()}
     found: dict[str, Any] = {"home": str(home.path), "processes": processes, "url": server_url(home)}
     found |= {"backlog": None, "lag": None}
     try:
@@ -188,7 +206,9 @@ def _status(home: "Home") -> dict[str, Any]:
 
 
 def _describe(found: dict[str, Any]) -> str:
-    rows = [("home", found["home"]), *((name, f"pid {each['pid']}") for name, each in found["processes"].items())]
+    rows = [("home", found["home"])]
+    for name, each in found["processes"].items():
+        rows.append((name, f"pid {each['pid']}" + (f", {each['metrics']}/metrics" if each["metrics"] else "")))
     if "error" in found:
         rows.append(("trouble", found["error"]["message"]))
     else:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from learngate.cli.app import As, Json, Pod, ReadAs, Timeout, command, connect, group
+from learngate.cli.daemons import Metrics, expose_metrics
 from learngate.cli.output import answer, warn
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ Port = Annotated[
 def serve(
     host: Annotated[str, typer.Option("--host", metavar="HOST", help="The address to listen on.")] = "127.0.0.1",
     port: Port = None,
+    metrics: Metrics = None,
     openapi: Annotated[bool, typer.Option("--openapi", help="Print the OpenAPI document and exit.")] = False,
     as_json: Json = False,
 ) -> None:
@@ -37,12 +39,16 @@ def serve(
     Everything but /health needs a token from `learngate tokens add`.
     """
     from learngate.http import api, listening, server
+    from learngate.http.vitals import Vitals
     from learngate.local.home import Home, write_private
 
     if openapi:
         print(json.dumps(api.document(), indent=2))
         return
     home, ready_file = Home.find(), os.environ.get("LEARNGATE_READY_FILE")
+
+    if metrics:
+        expose_metrics(Vitals(home), metrics)
 
     def ready(url: str) -> None:
         if ready_file:

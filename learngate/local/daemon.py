@@ -25,7 +25,8 @@ def python(module: str, *arguments: str) -> list[str]:
 
 
 def daemon_commands(*more: str) -> Commands:
-    return {name: python("learngate", "serve" if name == SERVER else name) for name in (*DAEMONS, *more)}
+    names = (*DAEMONS, *more)
+    return {name: python("learngate", "serve" if name == SERVER else name, "--metrics", "0") for name in names}
 
 
 def environment(home: Home) -> dict[str, str]:
@@ -36,6 +37,12 @@ def environment(home: Home) -> dict[str, str]:
 
 def ready_file(home: Home, name: str) -> Path:
     return pids.run_folder(home) / f"{name}.ready"
+
+
+def metrics_url(home: Home, name: str) -> str | None:
+    with suppress(FileNotFoundError):
+        return ready_file(home, name).with_suffix(".metrics").read_text(encoding="utf-8")
+    return None
 
 
 def server_url(home: Home) -> str | None:

@@ -9,8 +9,8 @@ from typer.core import TyperCommand, TyperGroup
 SECTIONS = {
     "Start": ("demo", "up", "status", "down", "init", "seed"),
     "Change": ("propose", "evidence", "verify", "approve", "veto", "withdraw", "rollback", "append"),
-    "Look": ("active", "explain", "history", "wait", "log", "recall"),
-    "Audit": ("audit", "checkpoint", "export", "replay", "rebuild"),
+    "Look": ("console", "active", "explain", "history", "wait", "log", "recall"),
+    "Audit": ("audit", "report", "checkpoint", "export", "replay", "rebuild"),
     "Repair": ("erase", "restore", "accept-loss"),
     "Administer": ("policy", "keys", "tokens", "serve", "worker", "projector", "embedder"),
     "Check files": ("results", "screen", "schema"),

@@ -1,0 +1,1 @@
+"""The console and the report: pages for a person."""

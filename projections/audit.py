@@ -21,6 +21,7 @@ from learngate.projections.projection import Projection
 from learngate.projections.replay import FLUSH_EVERY, Progress, differences, differences_ahead, fetcher
 from learngate.projections.report import Report
 from learngate.projections.stores import ScratchViews
+from learngate.projections.unerased import Unerased
 
 
 def audit(
@@ -124,12 +125,16 @@ def _compare_views(db: Db, examiner: Examiner, scratch: ScratchViews, shown: int
         report.notes.append(f"The views were compared at commit {shown}; the projector had not reached {head}.")
     # The second needs a sound log, since it folds the commits again.
     ahead = differences_ahead(db, report.pod, shown, head) if report.ok else ()
+    unerased = Unerased(db, report.pod, examiner.state)
     for view, stored, replayed in chain(differences(db, report.pod, scratch, shown), ahead):
+        name = (stored or replayed or {})["_id"]
+        if stored and replayed and unerased.explains(stored, replayed, shown):
+            report.notes.append(f"View {view}: {name} has a text that was erased since, and could not be compared.")
+            continue
         if stored and replayed:
             how = f"differs from a replay in {_differing(stored | {'seq': 0}, replayed | {'seq': 0}) or 'seq'}"
         else:
             how = "is not in a replay" if stored else "is missing"
-        name = (stored or replayed or {})["_id"]
         report.add(shown, f"View {view}: {name} {how}. Run `learngate rebuild {report.pod}`.")
 
 

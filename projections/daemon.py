@@ -26,6 +26,10 @@ from learngate.projections.stores import MongoViews
 _NAMED = {"_id": {"$type": "string"}}
 
 
+class _Dropped(Exception):
+    """A view was dropped since the last sweep, so counts that went on from its documents would be too low."""
+
+
 class Projector(Daemon):
     name = "projector"
     watches = LOG
@@ -51,6 +55,10 @@ class Projector(Daemon):
             self.halted.setdefault(pod, marked)  # An earlier projector's mark, which the next flush would forget.
         try:
             more = self._project(pod)
+        except _Dropped:
+            self.sweep()
+            self._sweep_at = 0.0  # Every other pod has lost the view too.
+            return True
         except BrokenLog as error:
             self._mark(pod, error.message if error.code == "too_new" else f"{error} Run `learngate audit {pod}`.")
             return False
@@ -73,7 +81,7 @@ class Projector(Daemon):
             if state.seq and not log.holds(self.db, pod, state.seq, state.hash):
                 raise _cut_short(pod, state.seq)
             return False
-        projection = Projection(pod, state, MongoViews(self.db), fetcher(self.db, pod))
+        projection = Projection(pod, state, MongoViews(self.db, self._check_stamp), fetcher(self.db, pod))
         try:
             for document in page:
                 effects: list[Effect] = []
@@ -120,6 +128,10 @@ class Projector(Daemon):
     def _needs_care(self, pod: str) -> bool:
         halted = self._positions.get(pod, {}).get("halted")
         return bool(halted) or self._lost_views(pod, self._states.get(pod) or State())
+
+    def _check_stamp(self) -> None:
+        if self._read_stamp() != self._stamp:
+            raise _Dropped
 
     def _read_stamp(self) -> str:
         found = identities(self.db)

@@ -16,6 +16,8 @@ from learngate.projections import documents, situations
 from learngate.projections.situations import Sighting
 from learngate.projections.stores import ViewStore
 
+_SERVED_FROM = ("policy", "slots", "versions", "experiments")
+
 
 class Projection:
     """`take` each commit that follows `state`, and `flush` now and then."""
@@ -27,11 +29,15 @@ class Projection:
         self._store = store
         self._fetch = fetch
         self._named: set[str] = set()
+        self._kinds: set[str] = set()
         self._evidence: list[Document] = []
         self._sightings: defaultdict[str, list[Sighting]] = defaultdict(list)
 
     def take(self, entry: Entry, after: State, effects: list[Effect]) -> None:
-        self.state = after
+        before, self.state = self.state, after
+        # Commit by commit: a trial may open and end within a batch, and another projector have written it meanwhile.
+        if any(getattr(before, part) is not getattr(after, part) for part in _SERVED_FROM):
+            self._kinds.update(kind for kind in after.slots if _served(before, kind) != _served(after, kind))
         for event, effect in zip(entry.events, effects, strict=True):
             if isinstance(event, OutcomeRecorded):
                 if isinstance(effect, Run) and event.reaction != "ignored":
@@ -55,8 +61,7 @@ class Projection:
         if before is after:
             return
         fetch = lru_cache(maxsize=8)(self._fetch)
-        changed = [kind for kind in sorted(after.slots) if _served(before, kind) != _served(after, kind)]
-        self._put(ACTIVE, (documents.active_document(pod, after, kind, fetch) for kind in changed))
+        self._put(ACTIVE, (documents.active_document(pod, after, kind, fetch) for kind in sorted(self._kinds)))
         self._put(VERSIONS, (documents.version_document(pod, after, id, fetch) for id in self._changed_versions()))
         self._put(EVIDENCE, self._evidence)
         if self._sightings:
@@ -65,7 +70,8 @@ class Projection:
         if before.policy is not after.policy or before.keys is not after.keys:
             self._put(POLICIES, [documents.policy_document(pod, after)])
         self._put(PODS, [documents.pod_document(pod, after) | position])
-        self._flushed, self._named, self._evidence, self._sightings = after, set(), [], defaultdict(list)
+        self._flushed, self._evidence, self._sightings = after, [], defaultdict(list)
+        self._named, self._kinds = set(), set()
 
     def _sight(self, version: str, situation: str | None, reaction: str | None) -> None:
         if situation:

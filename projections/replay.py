@@ -10,13 +10,13 @@ from pymongo import DeleteOne, ReplaceOne
 
 from learngate.events.commit import Entry
 from learngate.events.store import log
-from learngate.events.store.schema import PODS, VIEWS, Db, Document
+from learngate.events.store.schema import ACTIVE, PODS, VIEWS, Db, Document
 from learngate.gate.chain import extend
 from learngate.gate.evolve import Effect
 from learngate.gate.state import State
 from learngate.projections.documents import Fetch
 from learngate.projections.projection import Projection
-from learngate.projections.stores import ScratchViews
+from learngate.projections.stores import MongoViews, ScratchViews
 
 Progress = Callable[[int], None]
 
@@ -114,6 +114,7 @@ def rebuild(db: Db, pod: str, progress: Progress = lambda _: None) -> int:
                 progress(after.seq)
         projection.flush()
         mended, position = 0, []
+        actives = [document | {"seq": projection.state.seq} for document in scratch.rest(ACTIVE)]
         repairs = _Repairs(db)
         for difference in differences(db, pod, scratch, projection.state.seq):
             mended += 1
@@ -121,6 +122,9 @@ def rebuild(db: Db, pod: str, progress: Progress = lambda _: None) -> int:
                 position.append(difference)
             else:
                 repairs.add(difference, projection.state.seq)
+        repairs.write()
+        if actives:  # Even those that are right, or a slow projector could still write a trial that has since ended.
+            MongoViews(db).put(ACTIVE, actives)
         for difference in position:  # Last, so whoever sees the position sees the rest.
             repairs.add(difference, projection.state.seq)
         repairs.write()

@@ -1,7 +1,7 @@
 """Where view documents go: MongoDB, or a scratch file for a replay that is to be compared with it."""
 
 import sqlite3
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Protocol
 
 import bson
@@ -19,11 +19,16 @@ class ViewStore(Protocol):
 
 
 class MongoViews:
-    def __init__(self, db: Db) -> None:
+    """`vouch` is called after each read, and raises if what was read may not be built upon."""
+
+    def __init__(self, db: Db, vouch: Callable[[], None] = lambda: None) -> None:
         self._db = db
+        self._vouch = vouch
 
     def get(self, view: str, ids: Collection[str]) -> dict[str, Document]:
-        return {document["_id"]: document for document in self._db[view].find({"_id": {"$in": list(ids)}})}
+        found = {document["_id"]: document for document in self._db[view].find({"_id": {"$in": list(ids)}})}
+        self._vouch()
+        return found
 
     def put(self, view: str, documents: list[Document]) -> None:
         # Where a newer document stands, the upsert collides with it: a slow projector never takes a view back.

@@ -3,11 +3,13 @@
 from collections import defaultdict
 from typing import TypeAlias
 
+from learngate.events.commit import Entry
 from learngate.events.errors import BrokenLog
 from learngate.events.store import halts, log
 from learngate.events.store.schema import Db
 from learngate.events.submission import Envelope
 from learngate.gate.chain import extend
+from learngate.gate.evolve import erasures
 from learngate.gate.state import State
 from learngate.worker.witness import Head, Witness
 
@@ -28,7 +30,10 @@ class CutShort(BrokenLog):
 
 
 class Chains:
-    """`due` has the time of each pod's next deadline. `reloaded` has the pods that took in commits from the log."""
+    """`due` has the time of each pod's next deadline. `reloaded` has the pods that took in commits from the log.
+
+    `erasing` has, by pod, the source and digest of each text that a commit erased and that may still be stored.
+    """
 
     def __init__(self, db: Db, witness: Witness) -> None:
         self._db = db
@@ -37,6 +42,7 @@ class Chains:
         self.ledger = ""
         self.due: dict[str, int] = {}
         self.reloaded: set[str] = set()
+        self.erasing: dict[str, set[tuple[str, str]]] = {}
 
     def state(self, pod: str) -> State:
         return self._states.get(pod) or _UNBORN
@@ -52,15 +58,21 @@ class Chains:
         if (due := state.due()) is not None:
             self.due[pod] = due
 
-    def catch_up(self, pod: str, envelopes: list[Envelope]) -> Filed:
+    def note_erasures(self, pod: str, state: State, entry: Entry) -> None:
+        for text in erasures(state, entry):
+            self.erasing.setdefault(pod, set()).add(text)
+
+    def catch_up(self, pod: str, envelopes: list[Envelope], *, halted: bool) -> Filed:
         """Reach the log's head. Returns where each of the envelopes' ids is filed already. Raises BrokenLog."""
         ids: defaultdict[str, list[str]] = defaultdict(list)
         for envelope in envelopes:
             ids[envelope.author] += [envelope.id, envelope.digest]
-        if pod not in self._states:
+        # A standby may be so far behind that its own head is still there, so it heeds what the others saw.
+        if halted or pod not in self._states:
             mark = halts.by_worker(self._db, pod)
             self._insist(pod, (mark["lost"][0], mark["lost"][1]) if mark and mark["lost"] else None)
-            self._insist(pod, self._witness.head(self.ledger, pod))
+        if (seen := self._witness.head(self.ledger, pod)) and seen[0] > self.state(pod).seq:
+            self._insist(pod, seen)
         while True:
             state = self.state(pod)
             rows = log.filed(self._db, pod, state.seq, ids)
@@ -76,7 +88,8 @@ class Chains:
         self.reloaded.add(pod)
         for page in log.pages(self._db, pod, state.seq):
             for document in page:
-                _, state = extend(state, pod, document)
+                entry, state = extend(state, pod, document)
+                self.note_erasures(pod, state, entry)
             self.keep(pod, state)
 
     def _insist(self, pod: str, head: Head | None) -> None:
@@ -84,4 +97,5 @@ class Chains:
             # Start afresh next time, when an operator may have restored the commits or given them up.
             self._states.pop(pod, None)
             self.due.pop(pod, None)
+            self.erasing.pop(pod, None)
             raise CutShort(pod, head)

@@ -16,7 +16,6 @@ from learngate.events.store import halts, inbox, log
 from learngate.events.store.daemon import EVERY_POD, Daemon, Partition
 from learngate.events.store.schema import INBOX, LOG, META, Db, identities, provision_inbox
 from learngate.events.submission import Envelope
-from learngate.gate.evolve import erasures
 from learngate.gate.state import State
 from learngate.worker.chains import Chains, CutShort, Filed
 from learngate.worker.clock import SteadyClock
@@ -64,7 +63,7 @@ class Worker(Daemon):
         moved = {pod for pod, seq in heads.items() if seq != self._chains.state(pod).seq}
         # A halted pod gets a turn at every sweep, since someone may have mended it.
         self._declared = set(halts.declared(self.db))
-        return moved | self._declared | set(inbox.waiting_pods(self.db))
+        return moved | self._declared | set(self._chains.erasing) | set(inbox.waiting_pods(self.db))
 
     def alarms(self) -> dict[str, float]:
         now = self._clock()
@@ -78,7 +77,7 @@ class Worker(Daemon):
         drained_at = self._clock()
         batch = inbox.take(self.db, pod, _BATCH)
         try:
-            filed = self._chains.catch_up(pod, batch.envelopes)
+            filed = self._chains.catch_up(pod, batch.envelopes, halted=pod in self._declared)
         except CutShort as error:
             self._declare(pod, error.message, error.lost)
             return False
@@ -166,15 +165,25 @@ class Worker(Daemon):
             log.append(self.db, scribe.entries)
             self._chains.keep(pod, scribe.state)
             self._report(pod, scribe.entries)
-        # A submission that comes again may be one whose erasure a crash cut short.
-        erasing = {"pod": pod, "seq": {"$in": repeats}, "types": {"$in": ["TextErased", "SubmissionRefused"]}}
-        entries = [*scribe.entries, *map(Entry.read, self.db[LOG].find(erasing) if repeats else ())]
-        for entry in entries:
-            for source, digest in erasures(scribe.state, entry):
-                log.erase_text(self.db, pod, source, digest)
+        for entry in scribe.entries:
+            self._chains.note_erasures(pod, scribe.state, entry)
+        self._erase(pod)
+        refused = {"pod": pod, "seq": {"$in": repeats}, "types": "SubmissionRefused"}
+        entries = [*scribe.entries, *map(Entry.read, self.db[LOG].find(refused) if repeats else ())]
         # An earlier try at a refused submission, judged on an earlier state, may have stored its texts.
         commits = [entry.commit for entry in entries]
         log.erase_submissions(self.db, pod, [c.source.digest for c in commits if c.source and c.refusal])
+
+    def _erase(self, pod: str) -> None:
+        """Also for commits read from the log: their worker may have died first, or a backup brought a text back."""
+        texts = sorted(self._chains.erasing.get(pod, ()))
+        for start in range(0, len(texts), _BATCH):
+            some = texts[start : start + _BATCH]
+            stored = log.texts_of(self.db, pod, {source for source, _ in some})
+            for source, digest in some:
+                if digest in stored.get(source, ()):
+                    log.erase_text(self.db, pod, source, digest)
+        self._chains.erasing.pop(pod, None)
 
     def _report(self, pod: str, entries: Iterable[Entry]) -> None:
         for entry in entries:

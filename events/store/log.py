@@ -145,6 +145,7 @@ def erase_text(db: Db, pod: str, source: str, digest: str) -> None:
 def erase_submissions(db: Db, pod: str, sources: list[str]) -> None:
     """Delete every text of these submissions. The empty documents stay, and keep them from coming back."""
     if sources:
+        store_texts(db, pod, {source: {} for source in sources})
         db[TEXTS].update_many({"_id": {"$in": sources}, "pod": pod}, {"$set": {"texts": {}}})
 
 

@@ -1,0 +1,1 @@
+from tests.worker.bench import bench, lone_bench, server  # noqa: F401

@@ -47,7 +47,7 @@ def parse_object(text: str) -> dict[str, Any]:
         values = [value for node in level for value in (node.values() if isinstance(node, dict) else node)]
         if float("inf") in values or float("-inf") in values:
             raise InvalidInput("The content holds a number too large for a double.", "bad_content")
-        level = [value for value in values if isinstance(value, dict | list)]
+        level = [value for value in values if type(value) in (dict, list)]
     if level:
         raise _too_deep()
     return document

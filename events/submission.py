@@ -12,7 +12,7 @@ from pydantic_core import to_json
 from learngate.events import limits
 from learngate.events.errors import InvalidInput
 from learngate.events.fields import Hex16, Name, Record, parse_json
-from learngate.events.privacy import screen
+from learngate.events.privacy import flagged
 from learngate.events.signing import Signer, sha256, verifies
 from learngate.events.submitted import BaselineSeeded, Event, PolicySet, Submitted, VersionProposed
 from learngate.events.texts import SALT_LENGTH, WITHHELD, Texts, digest_of
@@ -72,13 +72,13 @@ def seal(
     check_counts(events)
     screen_labels(events, allow)
     plain = [text for event in events for text in event.texts()]
-    flagged = flagged_texts(plain, allow)
+    stopped = flagged_texts(plain, allow)
     salts = os.urandom(SALT_LENGTH // 2 * len(plain)).hex()
     texts: Texts = {}
 
     def refer(text: str) -> str:
-        if text in flagged:
-            return WITHHELD + flagged[text]
+        if text in stopped:
+            return WITHHELD + stopped[text]
         start = len(texts) * SALT_LENGTH
         salt = signer.keyed_hash("salt", f"{id} {start}")[:SALT_LENGTH] if id else salts[start : start + SALT_LENGTH]
         digest = digest_of(salt, text)
@@ -123,7 +123,7 @@ def allowed(events: Iterable[Event], allow: Collection[str]) -> Collection[str]:
 
 def flagged_texts(texts: Sequence[str], allow: Collection[str]) -> dict[str, str]:
     """Text -> the rule that stops it."""
-    return {text: finding.rule for text in texts if (finding := screen(text, allow))}
+    return {text: finding.rule for text, finding in flagged(texts, allow).items()}
 
 
 def screen_labels(events: Iterable[Event], allow: Collection[str]) -> None:

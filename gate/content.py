@@ -30,7 +30,7 @@ class Reading(NamedTuple):
 def read_change(old: str, new: str, kind: Kind, *, reviewable: bool) -> Reading:
     """Every rule on a proposal's content. `reviewable` is whether its plan could take a broad change."""
     before, after = parsed(old, kind.format), parsed(new, kind.format)
-    if identity(old, kind.format) == identity(new, kind.format):
+    if before == after and _spelling(before) == _spelling(after):  # Equal in Python, 1 may still have become true.
         return Reading([Check.failed(Rule.CHANGES, Reason.NO_CHANGE, "it equals its parent, line endings aside")], [])
     narrow, approvals = is_narrow(before, after, kind), []
     if narrow.state == "fail" and kind.broad == "review" and reviewable:
@@ -48,9 +48,13 @@ def parsed(content: str, format: Format) -> Any:
 
 def identity(content: str, format: Format) -> str:
     """The same string for any two contents that count as the same."""
-    if format == "text":
-        return normalise(content)
-    return json.dumps(jsondiff.canonical(parse_object(content)), sort_keys=True, ensure_ascii=False)
+    return _spelling(parsed(content, format))
+
+
+def _spelling(content: Any) -> str:
+    if isinstance(content, str):
+        return content
+    return json.dumps(jsondiff.canonical(content), sort_keys=True, ensure_ascii=False)
 
 
 def is_narrow(before: Any, after: Any, kind: Kind) -> Check:
@@ -60,16 +64,19 @@ def is_narrow(before: Any, after: Any, kind: Kind) -> Check:
     if count > kind.max_leaves:
         seen = f"{count}{' or more' if count == kind.max_leaves + 1000 else ''}"
         return _broad(f"{seen} leaves or list items change; at most {kind.max_leaves} may")
-    texts = [
+    texts = (
         (normalise(old) if isinstance(old, str) else "", normalise(new) if isinstance(new, str) else "")
         for _, old, new in jsondiff.leaves(before, after)
-    ]
+        if isinstance(old, str) or isinstance(new, str)
+    )
     return _is_narrow_text(texts, kind, f"{count} of at most {kind.max_leaves} leaves or list items")
 
 
 def _is_narrow_text(pairs: Iterable[tuple[str, str]], kind: Kind, shape: str) -> Check:
     changed = 0
     for old, new in pairs:
+        if old == new:
+            continue
         if not is_one_run(old, new):
             return _broad("it changes lines in more than one place; one run of adjacent lines may change")
         pieces = word_diff(old, new, kind.max_changed - changed)
@@ -92,9 +99,9 @@ def _broad(detail: str) -> Check:
 def variables(content: Any) -> set[str]:
     """The template's variables, each in its plainest spelling."""
     found = set()
-    for text in jsondiff.strings(content):
-        for match in _VARIABLE.finditer(text):
-            opening, name = filter(None, match.groups())
+    for text in set(jsondiff.strings(content)):
+        for groups in set(_VARIABLE.findall(text)):
+            opening, name = filter(None, groups)
             found.add(opening + name + "}" * opening.count("{"))
     return found
 
@@ -128,5 +135,25 @@ def _named(document: dict[str, Any], *names: str) -> list[Any]:
 
 def touched(before: Any, after: Any, external: list[str]) -> list[str]:
     """The external paths that a change touches, at any depth and in any letter case."""
-    changed = {f".{'.'.join(leaf.path).lower()}." for leaf in jsondiff.leaves(before, after)}
-    return [path for path in external if any(f".{path.lower()}." in place for place in changed)]
+    if not external:
+        return []
+    wanted = {f".{_folded(path)}." for path in external}
+    longest, found = max(map(len, wanted)), set[str]()
+    # Only the end of each place is kept: spelling out every leaf's would repeat a long key once for each leaf below it.
+    ends: dict[jsondiff.Path, str] = {(): "."}
+
+    def end_of(path: jsondiff.Path) -> str:
+        if (end := ends.get(path)) is None:
+            place = f"{end_of(path[:-1])}{_folded(path[-1])}."
+            found.update([each for each in wanted if each in place])
+            end = ends[path] = place[-longest:]
+        return end
+
+    for leaf in jsondiff.leaves(before, after):
+        end_of(leaf.path)
+    return [path for path in external if f".{_folded(path)}." in found]
+
+
+def _folded(name: str) -> str:
+    # Which small sigma `lower` gives depends on the letters around it.
+    return name.lower().replace("ς", "σ")

@@ -1,12 +1,15 @@
 """The difference between two JSON documents, as changed leaves and list items."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import Enum
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 ABSENT: Any = object()
 
 Path = tuple[str, ...]
+
+_NESTED = (dict, list)
 
 
 class Truth(Enum):
@@ -35,61 +38,82 @@ def leaves(old: Any, new: Any) -> Iterator[Change]:
 
 
 def strings(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from strings(item)
+    stack = [value]
+    while stack:
+        if isinstance(value := stack.pop(), str):
+            yield value
+        elif isinstance(value, _NESTED):
+            stack += reversed(value.values() if isinstance(value, dict) else value)
 
 
 def canonical(value: Any) -> Any:
     """One spelling for all documents with no `changes` between them, given sorted keys."""
-    if isinstance(value, dict):
-        return {key: canonical(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [canonical(item) for item in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+    return _converted(value, float, lambda number: int(number) if number.is_integer() else number)
 
 
 def _comparable(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _comparable(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_comparable(item) for item in value]
-    return Truth(value) if isinstance(value, bool) else value
+    return _converted(value, bool, {False: Truth.FALSE, True: Truth.TRUE}.get)
+
+
+def _converted(value: Any, scalar: type, convert: Callable[[Any], Any]) -> Any:
+    """A copy in which each value of the type `scalar` is converted."""
+    visited = (dict, list, scalar)
+
+    def copy(value: Any) -> Any:
+        if type(value) is dict:
+            return {key: copy(item) if type(item) in visited else item for key, item in value.items()}
+        if type(value) is list:
+            return [copy(item) if type(item) in visited else item for item in value]
+        return convert(value) if type(value) is scalar else value
+
+    return copy(value)
+
+
+# The two walks keep their own stacks: nested generators would hand each change up through every level.
 
 
 def _changes(old: Any, new: Any, path: Path) -> Iterator[Change]:
-    if old == new:
-        return
-    before, after = _opened(old, new), _opened(new, old)
-    if isinstance(before, dict) and isinstance(after, dict) and (before or after):
-        for key in sorted(before.keys() | after.keys()):
-            yield from _changes(before.get(key, ABSENT), after.get(key, ABSENT), (*path, key))
-    elif isinstance(before, list) and isinstance(after, list) and (before or after):
-        yield from (Change(path, *pair) for pair in _changed_items(before, after))
-    else:
-        # Another type took its place: as many changes as the larger side has parts.
-        sides = [list(_changes(old, ABSENT, path)), list(_changes(ABSENT, new, path))] if _both(old, new) else []
-        yield Change(path, old, new)
-        yield from max(sides, key=len, default=[])[1:]
+    stack = [(path, old, new)]
+    while stack:
+        path, old, new = stack.pop()
+        if old == new:
+            continue
+        before, after = _opened(old, new), _opened(new, old)
+        if isinstance(before, dict) and isinstance(after, dict) and (before or after):
+            stack += _members(before, after, path)
+        elif isinstance(before, list) and isinstance(after, list) and (before or after):
+            yield from (Change(path, *pair) for pair in _changed_items(before, after))
+        else:
+            # Another type took its place: as many changes as the larger side has parts.
+            yield Change(path, old, new)
+            if _both(old, new):
+                yield from max(list(_changes(old, ABSENT, path)), list(_changes(ABSENT, new, path)), key=len)[1:]
 
 
 def _leaves(old: Any, new: Any, path: Path) -> Iterator[Change]:
-    if old == new:
-        return
-    before, after = _opened(old, new), _opened(new, old)
-    if isinstance(before, dict) and isinstance(after, dict) and (before or after):
-        for key in sorted(before.keys() | after.keys()):
-            yield from _leaves(before.get(key, ABSENT), after.get(key, ABSENT), (*path, key))
-    elif isinstance(before, list) and isinstance(after, list) and (before or after):
-        for pair in _changed_items(before, after):
-            yield from _leaves(*pair, path)
-    elif _both(old, new) and (isinstance(old, dict | list) or isinstance(new, dict | list)):
-        yield from _leaves(old, ABSENT, path)
-        yield from _leaves(ABSENT, new, path)
-    else:
-        yield Change(path, old, new)
+    stack = [(path, old, new)]
+    while stack:
+        path, old, new = stack.pop()
+        if old == new:
+            continue
+        if type(old) not in _NESTED and type(new) not in _NESTED:
+            yield Change(path, old, new)
+            continue
+        before, after = _opened(old, new), _opened(new, old)
+        if isinstance(before, dict) and isinstance(after, dict) and (before or after):
+            stack += _members(before, after, path)
+        elif isinstance(before, list) and isinstance(after, list) and (before or after):
+            stack += [(path, was, now) for was, now in reversed(_changed_items(before, after))]
+        elif _both(old, new):
+            stack += [(path, ABSENT, new), (path, old, ABSENT)]
+        else:
+            yield Change(path, old, new)
+
+
+def _members(before: dict[str, Any], after: dict[str, Any], path: Path) -> list[tuple[Path, Any, Any]]:
+    """Last key first, as a stack needs them."""
+    keys = sorted(before.keys() | after.keys(), reverse=True)
+    return [((*path, key), before.get(key, ABSENT), after.get(key, ABSENT)) for key in keys]
 
 
 def _both(old: Any, new: Any) -> bool:
@@ -98,16 +122,15 @@ def _both(old: Any, new: Any) -> bool:
 
 def _opened(value: Any, other: Any) -> Any:
     """An absent value stands for an empty one of the other's type."""
-    return type(other)() if value is ABSENT and isinstance(other, dict | list) else value
+    return type(other)() if value is ABSENT and isinstance(other, _NESTED) else value
 
 
-def _changed_items(before: list[Any], after: list[Any]) -> Iterator[tuple[Any, Any]]:
+def _changed_items(before: list[Any], after: list[Any]) -> list[tuple[Any, Any]]:
+    if not before or not after:
+        return list(zip_longest(before, after, fillvalue=ABSENT))
     end, shorter = 0, min(len(before), len(after))
     start = next((i for i in range(shorter) if before[i] != after[i]), shorter)
     while end < shorter - start and before[-1 - end] == after[-1 - end]:
         end += 1
     before, after = before[start : len(before) - end], after[start : len(after) - end]
-    for i in range(max(len(before), len(after))):
-        old, new = (items[i] if i < len(items) else ABSENT for items in (before, after))
-        if old != new:
-            yield old, new
+    return [(old, new) for old, new in zip_longest(before, after, fillvalue=ABSENT) if old != new]

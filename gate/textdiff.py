@@ -1,6 +1,7 @@
 """The difference between two texts, by lines and by words, at a cost bounded whatever they hold."""
 
 import re
+from collections import Counter
 from typing import Literal, NamedTuple
 
 # Scripts that are written without spaces count a character as a word. The ranges are spelt out
@@ -48,7 +49,9 @@ def _common_ends(before: list[str], after: list[str]) -> tuple[int, int]:
 
 def _shortest_edit(before: list[str], after: list[str], most: int) -> list[Piece] | None:
     """Myers' greedy algorithm. A path is a linked list of its stretches of equal words: (x, y, length, rest)."""
-    if abs(len(before) - len(after)) > most:
+    surplus = Counter(before)
+    surplus.subtract(Counter(after))
+    if sum(map(abs, surplus.values())) > most:
         return None
     # One character a word, so that a long equal stretch is compared in C.
     codes: dict[str, str] = {}

@@ -1,5 +1,5 @@
 """The privacy screen: finds secrets, encoded binary and terminal captures in text, in linear time."""
 
-from learngate.events.privacy.scan import RULES, Finding, findings, screen
+from learngate.events.privacy.scan import RULES, Finding, findings, flagged, screen
 
-__all__ = ["RULES", "Finding", "findings", "screen"]
+__all__ = ["RULES", "Finding", "findings", "flagged", "screen"]

@@ -1,19 +1,19 @@
 """Images and other binary data, written as text."""
 
 from collections.abc import Iterator
+from string import ascii_letters, digits
 
 from learngate.events.privacy.patterns import Hit, compiled
 
 RULES = ("encoded_image", "encoded_binary")
 
-LINE = 40
-"""The narrowest line of wrapped base64 that is recognised."""
+_LINE = 40  # The narrowest line of wrapped base64 that is recognised.
 HEX = 512
 """The shortest run of hex that is data. Digests, public keys and signatures are far shorter."""
 _WINDOW = 160  # Above a 512-bit digest or signature in base64, which has 88 characters.
 
 _DIGIT = r"[\w+/-]"
-_BLOCK = rf"(?<!{_DIGIT}){_DIGIT}{{{LINE},}}+(?:[ \t]?[\r\n]{{1,2}}[ \t]{{0,16}}+{_DIGIT}{{{LINE},}}+)*+"
+_BLOCK = rf"(?<!{_DIGIT}){_DIGIT}{{{_LINE},}}+(?:[ \t]?[\r\n]{{1,2}}[ \t]{{0,16}}+{_DIGIT}{{{_LINE},}}+)*+"
 _LAST_LINE = rf"(?:[\r\n]{{1,2}}[ \t]{{0,16}}+{_DIGIT}++(?==|[\r\n\"]|\Z))?"
 _DATA_URI = r"data:([\w.+/-]{0,100}+)(?:;[\w=.-]{1,40}){0,3};base64,\s{0,8}+([\w+/%=-]{24,}+)"
 # How PNG, JPEG, GIF, WebP, TIFF and SVG begin, then PDF, zip, gzip and ELF.
@@ -21,6 +21,23 @@ _IMAGE = r"iVBORw0KGg|/9j/[24-7]|_9j_[24-7]|R0lGOD[dl]|UklGR.{6}XRUJQ|SUkqA|TU0A
 _ARCHIVE = r"JVBERi0|UEsDB|H4sI|f0VMRg"
 _SSH_PUBLIC_KEY = r"AAAA(?:B3NzaC1|C3NzaC1|E2VjZHNh)[\w+/]{0,800}"
 _CAPITALS = bytes(range(ord("A"), ord("Z") + 1))
+
+DATA_URI_CLUE = ";base64,"
+KNOWN_FILE_CLUE = f"{_IMAGE}|{_ARCHIVE}"
+
+# With every digit of base64 turned into `a`, a search for a literal finds any long run of them.
+RUNS = bytes(
+    ord("a" if chr(byte) in ascii_letters + digits + "_+/-" else "\n" if chr(byte) in "\r\n" else " ")
+    for byte in range(256)
+)
+_RUN = b"a" * _LINE
+_LONG_BLOCKS = (b"a" * _WINDOW, _RUN + b"\n", _RUN + b" \n")
+
+
+def may_have_long_block(data: bytes) -> bool:
+    """What `in_blocks` needs in order to find data that does not begin like a known file. Too long to be a clue."""
+    runs = data.translate(RUNS)
+    return runs.find(_RUN) >= 0 and any(runs.find(block) >= 0 for block in _LONG_BLOCKS)
 
 
 def in_data_uris(text: str) -> Iterator[Hit]:

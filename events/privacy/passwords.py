@@ -3,44 +3,68 @@
 import re
 from binascii import a2b_base64
 from collections.abc import Iterator
-from functools import cache
 
 from learngate.events.privacy.escapes import unescape
 from learngate.events.privacy.patterns import Hit, compiled
 from learngate.events.privacy.placeholders import is_placeholder
 
 RULES = ("url_password", "auth_header", "cookie", "password", "named_secret")
-NAMES = {
-    "pass": "pass(?:word|wd|phrase)?",
-    "key": "key(?:_base)?",
-    "token": "token",
-    "secret": "secret",
-    "auth": "auth",
-    "pwd": "pwd",
-    "credential": "credentials?",
-    "sig=": "sig",
-    "signature=": "signature",
-}
-"""How a telling name ends, by a literal that comes with it. One search each is far quicker than one alternation."""
+NAMES = (
+    "pass(?:word|wd|phrase)?",
+    "key(?:_base)?",
+    "token",
+    "secret",
+    "auth",
+    "pwd",
+    "credentials?",
+    "sig",
+    "signature",
+)
+"""How a telling name ends. One search each is far quicker than one alternation."""
+
+URL_CLUE = r'://[^\s:/@"]*:[^\s/"]+@|curl '
+HEADER_CLUE = r"(?i)(?:bearer|basic)[ \t]+[\w.~+/=-]{8}|authorization[\"'\] \t]*[:=]|cookie[\"' \t:=]+[\w.-]+="
 
 _URL = r"://[^\s:/@\"]{0,128}+:([^\s/\"]{1,256})@[\w\[$<{]"
 _CURL = r" (?:-u ?|--user[ =])[\"']?[\w.@-]{1,64}+:([^\s\"'`\\]{4,200})"
 
-# These run on lower-cased text. Values sit in a lookahead, so that a harmless one cannot swallow the next name.
+_DOUBLE = r"(?:[^\"\\\r\n]|\\.|\"(?=\w))"
+_SINGLE = r"[^'`\r\n]"
+_BARE = r"(?:[^\s\"'`\\,;&<]|[,;&](?=\w)(?![\w. -]{1,32}+[=:]))"
+_VALUE = rf"\"(?P<double>{_DOUBLE}{{4,200}}+)|['`](?P<single>{_SINGLE}{{4,200}}+)|(?P<bare>{_BARE}{{4,200}}+)"
+_CROWD = 5  # So many of one name, each inside the value of the one before, are not worth telling apart.
+_LONGEST_NAME_AND_SIGN = 100
+
+# These run on lower-cased text. A value is only looked at, so that a harmless one cannot swallow the next name.
 _ASSIGNED = (
     r"(?P<sign>[\"']\]?\s{0,40}+[:=]\s{0,40}+|(?:\*\*|`)?[ \t]{0,40}+(?::=|=>|=(?!=)|:(?!:)(?:\*\*)?)[ \t]{0,40}+"
     r"|>|(?<=--password) )"
-    r"(?=\"(?P<double>(?:[^\"\\\r\n]|\\.|\"(?=\w)){4,200}+)|['`](?P<single>[^'`\r\n]{4,200}+)"
-    r"|(?P<bare>(?:[^\s\"'`\\,;&<]|[,;&](?=\w)(?![\w. -]{1,32}+[=:])){4,200}+))"
+    rf"(?={_BARE}{{4}}|\"{_DOUBLE}{{4}}|['`]{_SINGLE}{{4}})"
 )
 _SCHEME = r"(bearer|basic)[ \t]{1,8}+([\w.~+/=-]{8,}+)"
 _AUTHORIZATION = r"authorization[\"']?\]?[ \t]{0,8}+[:=][ \t]{0,8}+[\"']?(?:[a-z-]{3,12} )?([\w.~+/=:-]{8,}+)"
 _COOKIE = r"cookie[\"']?[ \t]{0,8}+[:= ][ \t]{0,8}+[\"']?((?:[\w.-]{1,64}+=[^\s;\"'\\]*+(?:; ?)?)++)"
 
 # A bare `key` is as often a dictionary's, a cache's or a public one.
-_SECRET_KEY = (
-    r"(?i:(?:api|secret|access|private|account|signing|encryption|master|subscription|auth|client|app|license|service)"
-    r"[ _.-]?)$"
+_SECRET_KEYS = tuple(
+    word + gap
+    for word in [
+        "api",
+        "secret",
+        "access",
+        "private",
+        "account",
+        "signing",
+        "encryption",
+        "master",
+        "subscription",
+        "auth",
+        "client",
+        "app",
+        "license",
+        "service",
+    ]
+    for gap in ("", " ", "_", ".", "-")
 )
 _HARMLESS_KEY = r"(?:PUBLIC|PUB|PUBLISHABLE|CACHE|PRIMARY|FOREIGN|PARTITION|SORT|IDEMPOTENCY|S3|OBJECT)_$"
 # A call or an index; then an attribute, a constant, a path or a URL, which say where a secret is kept.
@@ -61,8 +85,8 @@ def in_urls(text: str) -> Iterator[Hit]:
                     yield "url_password", *match.span(1)
 
 
-def in_headers(text: str, lower: str) -> Iterator[Hit]:
-    """`lower` is the text in lower case, with the same offsets."""
+def in_headers(text: str) -> Iterator[Hit]:
+    lower = _lower(text)
     if "bearer" in lower or "basic" in lower:
         for match in compiled(_SCHEME).finditer(lower):
             value = text[match.start(2) : match.end(2)]
@@ -81,50 +105,84 @@ def in_headers(text: str, lower: str) -> Iterator[Hit]:
                     yield "cookie", *pair.span(1)
 
 
-def in_assignments(text: str, lower: str, name: str) -> Iterator[Hit]:
-    for match in _assignment(name).finditer(lower):
-        start, end = match.span(match.lastgroup or 0)
-        if rule := _assigned(text, match, unescape(text[start:end])):
+def assignment_clue(name: str) -> str:
+    flag = "|--password " if name.startswith("pass") else ""
+    return rf"(?i){name}(?:[\"'\]*`\s\v]*[:=]|>){flag}"
+
+
+def in_assignments(text: str, name: str) -> Iterator[Hit]:
+    """Values may overlap, and to judge each of a crowd would read the text fifty times. A crowd is flagged whole."""
+    lower, search, read = _lower(text), compiled(f"(?P<name>{name}){_ASSIGNED}").search, compiled(_VALUE).match
+    position = end = crowd = flagged_to = 0
+    while match := search(lower, position):
+        position = match.end()
+        if position < flagged_to or not _is_telling(text, match) or not (value := read(lower, position)):
+            continue
+        crowd = crowd + 1 if match.start() < end else 1
+        start, end = value.span(value.lastgroup or 0)
+        if crowd == _CROWD:
+            flagged_to = (compiled(r"[^\r\n]*+").match(text, end) or value).end()
+            yield "password" if name.startswith("p") else "named_secret", start, flagged_to
+            position, end = max(position, flagged_to - _LONGEST_NAME_AND_SIGN), 0
+        elif rule := _assigned(text, match, unescape(text[start:end]), quoted=value.lastgroup != "bare"):
             yield rule, start, end
 
 
-@cache
-def _assignment(name: str) -> re.Pattern[str]:
-    return compiled(f"(?P<name>{NAMES[name]}){_ASSIGNED}")
+def _lower(text: str) -> str:
+    # One byte a character, so offsets hold; `str.lower` can change a text's length.
+    return text.encode("ascii", "replace").lower().decode()
 
 
-def _assigned(text: str, match: re.Match[str], value: str) -> str | None:
-    name, sign = match["name"], match["sign"]
-    before = text[max(0, match.start() - 16) : match.start()]
-    env = sign == "=" and text[match.start() : match.end("name")].isupper()
-    if name in ("password", "passwd", "passphrase", "pwd") or (name == "pass" and env and before.endswith("_")):
+def _before(text: str, match: re.Match[str]) -> str:
+    start = match.start()
+    return text[start - 16 if start > 16 else 0 : start]
+
+
+def _is_env(text: str, match: re.Match[str]) -> bool:
+    return match["sign"] == "=" and text[match.start() : match.end("name")].isupper()
+
+
+def _is_telling(text: str, match: re.Match[str]) -> bool:
+    """Whether what comes before the name lets it be a secret's."""
+    name = match["name"]
+    if name in ("key", "key_base"):
+        if _before(match.string, match).removesuffix("\n").endswith(_SECRET_KEYS):
+            return True
+        before = _before(text, match)
+        return before.endswith("_") and _is_env(text, match) and not compiled(_HARMLESS_KEY).search(before)
+    if name in ("sig", "signature"):
+        return match["sign"] == "=" and _before(text, match).lower().endswith(("?", "&", "x-amz-", "x-goog-"))
+    return name != "pass" or not _before(text, match)[-1:].isalpha()
+
+
+def _assigned(text: str, match: re.Match[str], value: str, quoted: bool) -> str | None:
+    name, sign = match.group("name", "sign")
+    if name.startswith("p"):
+        env = _is_env(text, match)
+        if name == "pass" and not (env and _before(text, match).endswith("_")):
+            return "password" if _is_generated(value) else None
         # Only where the syntax says "literal" can a plain word be told from prose or a variable.
-        literal = env or (match.lastgroup != "bare" and sign != ">") or (sign == "=" and before.endswith(";"))
+        literal = env or (quoted and sign != ">") or (sign == "=" and text.endswith(";", 0, match.start()))
         return "password" if _is_password(value, literal) else None
-    if name == "pass":
-        return "password" if not before[-1:].isalpha() and _is_generated(value) else None
-    if name == "secret" and env and _is_password(value, literal=True):
+    if name == "secret" and _is_env(text, match) and _is_password(value, literal=True):
         return "named_secret"
-    if name.startswith("sig") and not (sign == "=" and before.lower().endswith(("?", "&", "x-amz-", "x-goog-"))):
-        return None
-    if name.startswith("key") and not compiled(_SECRET_KEY).search(before):
-        harmless = not env or not before.endswith("_") or compiled(_HARMLESS_KEY).search(before)
-        if harmless:
-            return None
     return "named_secret" if _is_generated(value) else None
 
 
 def _is_password(value: str, literal: bool) -> bool:
-    if is_placeholder(value) or _is_code(value):
-        return False
+    return _could_be_password(value, literal) and not is_placeholder(value) and not _is_code(value)
+
+
+def _could_be_password(value: str, literal: bool) -> bool:
     if " " in value:
         # A passphrase, unless it reads as a label or a description.
         return literal and not compiled(r"(?i)pass|\b(?:the|a|an|of|to|for|is|be|or|at|in)\b|^\W|\W$").search(value)
     if literal:
         return value.isascii() or bool(compiled(r"\d").search(value))
-    if _is_generated(value):
-        return True
-    return len(value) >= 6 and bool(compiled(r"[A-Za-z][!@#$%^*_-]?\d|\d[A-Za-z]|\w[!@#$%^]\w|^\d+$").search(value))
+    if len(value) < 6:
+        return False
+    mixed = compiled(r"[A-Za-z][!@#$%^*_-]?\d|\d[A-Za-z]|\w[!@#$%^]\w|^\d+$").search(value)
+    return bool(mixed) or _is_generated(value)
 
 
 def _is_generated(value: str) -> bool:

@@ -1,23 +1,50 @@
 """Run the rules that a text could match, and report what they find without repeating it."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from hashlib import sha256
-from string import ascii_letters, ascii_lowercase, digits
+from string import ascii_lowercase, digits
+from typing import NamedTuple
 
 from learngate.events.privacy import binary, passwords, terminal, tokens
 from learngate.events.privacy.escapes import unescape
 from learngate.events.privacy.patterns import Hit
+from learngate.events.privacy.sieve import Sieve
 
 RULES: tuple[str, ...] = tuple(dict.fromkeys((*tokens.RULES, *passwords.RULES, *binary.RULES, *terminal.RULES)))
 
-# With every character that a token may hold turned into `a`, a search for a literal finds any long run of them.
-_RUNS = bytes(ord("a" if chr(byte) in ascii_letters + digits + "_+/-" else " ") for byte in range(256))
-_TOKEN_RUN = b"a" * 20
-_BASE64_RUN = b"a" * binary.LINE
+
+class _Scan(NamedTuple):
+    """`raw_if` says when it also reads a text with its escapes left in: always (""), given that mark, or never."""
+
+    hits: Callable[[str], Iterator[Hit]]
+    clue: str
+    raw_if: str | None = None
+
+
+# In the order in which they name a span. A rule that follows line breaks would see only part of one in raw text.
+_SCANS = (
+    _Scan(tokens.private_keys, tokens.PRIVATE_KEY_CLUE),
+    _Scan(tokens.hits, tokens.clue(), ""),
+    _Scan(binary.in_blocks, binary.KNOWN_FILE_CLUE),
+    _Scan(passwords.in_urls, passwords.URL_CLUE, ""),
+    _Scan(binary.in_data_uris, binary.DATA_URI_CLUE),
+    _Scan(passwords.in_headers, passwords.HEADER_CLUE, '\\"'),
+    *(
+        _Scan(partial(passwords.in_assignments, name=name), passwords.assignment_clue(name), '\\"')
+        for name in passwords.NAMES
+    ),
+    _Scan(terminal.escapes, terminal.ANSI_CLUE),
+    _Scan(terminal.prompts, terminal.PROMPT_CLUE),
+)
+_SIEVE = Sieve([scan.clue for scan in _SCANS])
+_PLACES = {scan.hits: place for place, scan in enumerate(_SCANS)}
+_GROUP = 25  # Texts sifted at once. More would save little, and one suspect has its whole group screened singly.
+
 _HEX_RUN = b"a" * binary.HEX
 _HEX_IDS = b"0123456789abcdef-\n"
-# The same for ids, where any character that has no place in one stops being ASCII.
+# Turns the words of an id into runs of `a`. Any character that has no place in one stops being ASCII.
 _WORDS = bytes(
     ord("a" if chr(byte) in ascii_lowercase + digits else " " if chr(byte) in "_-./#+[]\n" else "\xff")
     for byte in range(256)
@@ -44,14 +71,27 @@ def screen(text: str, allow: Collection[str] = ()) -> Finding | None:
     return None
 
 
+def flagged(texts: Sequence[str], allow: Collection[str] = ()) -> dict[str, Finding]:
+    """What `screen` finds in each of many texts, by text, at a fraction of the cost."""
+    distinct = list(dict.fromkeys(texts))
+    found: dict[str, Finding] = {}
+    for start in range(0, len(distinct), _GROUP):
+        group = distinct[start : start + _GROUP]
+        joined = "\0".join(group)
+        if len(group) == 1 or _suspected(joined) or ("\\" in joined and _suspected(unescape(joined))):
+            found |= {text: finding for text in group if (finding := screen(text, allow))}
+    return found
+
+
 def findings(text: str, allow: Collection[str] = ()) -> Iterator[Finding]:
     """Every finding that is not allowed, by line. A span that several rules match is reported under the first."""
     if _only_ids(text):
         return
     found: dict[tuple[int, str], str] = {}
+    fingerprint_of = lru_cache(maxsize=256)(_fingerprint)
     counted, position, line = text, 0, 1
     for view, (rule, start, end) in _hits(text):
-        if rule in allow or (fingerprint := _fingerprint(view[start:end])) in allow:
+        if rule in allow or (fingerprint := fingerprint_of(view[start:end])) in allow:
             continue
         # Each rule moves forwards, so counting on from the last hit crosses the text once a rule, not once a hit.
         if view is not counted:
@@ -66,62 +106,39 @@ def findings(text: str, allow: Collection[str] = ()) -> Iterator[Finding]:
 def _only_ids(text: str) -> bool:
     """Whether it holds only the commonest strings: hex ids, or short lower-case words joined as in a path.
 
-    Every token has a capital or a long unbroken run, and every other rule needs a space or some other mark.
+    These always pass. A real token has a capital or a long unbroken run, and other rules need a space or a mark.
     """
-    data = text.encode("ascii", "replace")
-    if not data.translate(None, _HEX_IDS):
-        return len(data) < binary.HEX or data.translate(_RUNS).find(_HEX_RUN) < 0
     if " " in text:
         return False
+    data = text.encode("ascii", "replace")
+    if not data.translate(None, _HEX_IDS):
+        return len(data) < binary.HEX or data.translate(binary.RUNS).find(_HEX_RUN) < 0
     words = data.replace(b"::", b"/").translate(_WORDS)
     return words.isascii() and words.find(_LONG_WORD) < 0
 
 
 def _hits(text: str) -> Iterator[tuple[str, Hit]]:
     plain = unescape(text) if "\\" in text else text
-    for hits in _scans(plain, unescaped=True):
-        for hit in hits:
+    for place in _suspected(plain):
+        for hit in _SCANS[place].hits(plain):
             yield plain, hit
     # A backslash may be only a backslash, as in `domain\npm_...`, or may keep a quote inside a password.
-    if plain is not text:
-        for hits in _scans(text, unescaped=False):
-            for hit in hits:
-                yield text, hit
+    if plain != text:
+        for place in _suspected(text):
+            if (scan := _SCANS[place]).raw_if is not None and scan.raw_if in text:
+                for hit in scan.hits(text):
+                    yield text, hit
 
 
-def _scans(text: str, unescaped: bool) -> list[Iterator[Hit]]:
-    """The rules worth running. Each test here is a cheap condition that the rules behind it cannot match without.
-
-    Rules that follow line breaks run only on `unescaped` text, where they see the whole of a span.
-    """
-    scans = []
-    # One byte a character, so offsets hold; `str.lower` can change a text's length.
+def _suspected(text: str) -> list[int]:
+    """The places of the scans that could find something."""
     data = text.encode("ascii", "replace")
-    runs = data.translate(_RUNS)
-    if runs.find(_TOKEN_RUN) >= 0:
-        scans.append(tokens.hits(text))
-        if unescaped and ("PRIVATE KEY" in text or "PuTTY-" in text):
-            scans.insert(0, tokens.private_keys(text))
-        if unescaped and runs.find(_BASE64_RUN) >= 0:
-            scans.append(binary.in_blocks(text))
-    colon = ":" in text
-    if colon:
-        if "@" in text or "curl " in text:
-            scans.append(passwords.in_urls(text))
-        if unescaped and ";base64," in text:
-            scans.append(binary.in_data_uris(text))
-    assigns = colon or "=" in text or ">" in text or "--password" in text
-    if (assigns or " " in text or "\t" in text) and (unescaped or '\\"' in text):
-        lower = data.lower().decode()
-        if "bearer" in lower or "basic" in lower or (assigns and ("authorization" in lower or "cookie" in lower)):
-            scans.append(passwords.in_headers(text, lower))
-        if assigns:
-            scans += [passwords.in_assignments(text, lower, name) for name in passwords.NAMES if name in lower]
-    if unescaped and (
-        "$" in text or "@" in text or ">" in text or "# " in text or "\x1b" in text or "\x9b" in text or "➜" in text
-    ):
-        scans.append(terminal.hits(text))
-    return scans
+    places = _SIEVE.found(data)
+    if binary.may_have_long_block(data):
+        places = sorted({*places, _PLACES[binary.in_blocks]})
+    if terminal.has_wide_mark(text):
+        places = sorted({*places, _PLACES[terminal.escapes], _PLACES[terminal.prompts]})
+    return places
 
 
 def _fingerprint(span: str) -> str:

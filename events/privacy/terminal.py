@@ -12,7 +12,7 @@ _REST = r"[^\r\n\"]*+"
 _COMMAND = r"[\w./~]" + _REST
 _ANSI = r"(?:\x1b[\[\]()=>78McP]|\x9b\d)" + _REST
 _HOST = r"@(?<=\w@)[\w.-]{1,64}+"
-_DOLLAR = r"\$ [a-z./][^\r\n]{0,200}+"
+_DOLLAR = r"\$ (?<![^\r\n\"]\$ )[a-z./][^\r\n]{0,200}+"
 # Each pattern, after a literal that it cannot match without.
 _PROMPTS = (
     (
@@ -26,14 +26,25 @@ _PROMPTS = (
     (":\\", r"(?<![^\r\n\"])[A-Z]:\\[^<>\n:]{0,200}+>" + _COMMAND),
     ("➜", r"➜  [\w~.-]{1,64}+ git:\(" + _REST),
     # A bare `$` is also how instructions quote a command. It is a transcript once output sits between two of them.
-    ("$ ", rf"(?<![^\r\n\"]){_DOLLAR}(?:[\r\n]{{1,2}}(?!\$ |#|```)[^\r\n\"]++)++[\r\n]{{1,2}}\$ {_COMMAND}"),
+    ("$ ", rf"{_DOLLAR}(?:[\r\n]{{1,2}}(?!\$ |#|```)[^\r\n\"]++)++[\r\n]{{1,2}}\$ {_COMMAND}"),
 )
 
 
-def hits(text: str) -> Iterator[Hit]:
-    if "\x1b" in text or "\x9b" in text:
-        for match in compiled(_ANSI).finditer(text):
-            yield "ansi_escape", *match.span()
+ANSI_CLUE = r"\x1b"
+PROMPT_CLUE = r"\w@[\w.-]+(?:: ?[~/]| \S+(?:\][$#]| [%$]))|\$ [\w./~]| MINGW|sh-\d\.|PS (?:[A-Z]:|/)|[A-Z]:\\"
+
+
+def has_wide_mark(text: str) -> bool:
+    """Whether it has one of the two marks outside ASCII, which no clue can see."""
+    return "\x9b" in text or "➜" in text
+
+
+def escapes(text: str) -> Iterator[Hit]:
+    for match in compiled(_ANSI).finditer(text):
+        yield "ansi_escape", *match.span()
+
+
+def prompts(text: str) -> Iterator[Hit]:
     for mark, pattern in _PROMPTS:
         if mark in text:
             for match in compiled(pattern).finditer(text):

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
 from typing import NamedTuple
 
 from learngate.events.privacy.patterns import Hit, compiled
@@ -86,6 +85,7 @@ SHAPES = (
     Shape("notion_token", "ntn_", _ALNUM + "{40,}"),
     Shape("grafana_token", "glsa_ glc_", _NO_SLUG + r"[\w+/]{40,}", start=True),
     Shape("sentry_token", "sntrys_ sntryu_", r"[\w+/=]{60,}"),
+    Shape("learngate_token", "lgt_", "[0-9a-f]{64,}"),
     Shape("private_key", "AGE-SECRET-KEY-1", "[A-Z0-9]{58,}"),
     # The header stops where another token could start, so a run of `eyJ-` is crossed only once.
     Shape("jwt", "eyJ", r"(?:(?![_-]eyJ)[\w-]){10,}+\.[\w-]*+\.[\w-]{8,}(?:\.[\w-]+){0,2}", start=True),
@@ -104,6 +104,9 @@ _PRIVATE_KEY = (
 )
 
 
+PRIVATE_KEY_CLUE = "PRIVATE KEY|PuTTY-"
+
+
 def private_keys(text: str) -> Iterator[Hit]:
     for match in compiled(_PRIVATE_KEY).finditer(text):
         if not compiled("(?i)x{8}|example|your").search(match["body"][:32]):
@@ -111,8 +114,6 @@ def private_keys(text: str) -> Iterator[Hit]:
 
 
 def hits(text: str) -> Iterator[Hit]:
-    if not _any_prefix().search(text):
-        return
     for shape in SHAPES:
         for prefix in shape.prefixes.split():
             if prefix in text:
@@ -135,11 +136,11 @@ def _shaped(text: str, shape: Shape, prefix: str) -> Iterator[Hit]:
             yield shape.rule, start, match.end()
 
 
-@cache
-def _any_prefix() -> re.Pattern[str]:
-    """One pass that spares most text a search for each prefix. Grouped by first letter, as the engine has no trie."""
-    tails: dict[str, list[str]] = {".": [_DISCORD.removeprefix(r"\.")]}
-    for shape in SHAPES:
-        for prefix in shape.prefixes.split():
-            tails.setdefault(prefix[0], []).append(re.escape(prefix[1:]))
-    return compiled("|".join(f"{re.escape(first)}(?:{'|'.join(rest)})" for first, rest in tails.items()))
+def clue() -> str:
+    """A prefix and the start of a body, or else the mark of one of the two tokens that have no prefix."""
+
+    def prefixes(start: bool) -> str:
+        return "|".join(re.escape(each) for shape in SHAPES if shape.start == start for each in shape.prefixes.split())
+
+    # Of the small letters, only the `m` that ends a colour code can come before the start of a word.
+    return rf"(?:{prefixes(False)}|(?:^|[^a-ln-z])(?:{prefixes(True)}))[!-~]{{10}}|-us\d|\.[\w-]{{6}}\.[\w-]{{10}}"

@@ -11,7 +11,8 @@ from uuid import UUID
 
 import pytest
 
-from learngate.events.privacy import RULES, Finding, findings, screen
+from learngate.events.privacy import RULES, Finding, findings, flagged, scan, screen
+from learngate.events.privacy.sieve import Sieve
 
 HEX = "0123456789abcdef"
 
@@ -102,6 +103,7 @@ TOKENS = [
     ("notion_token", "ntn_" + made(46)),
     ("grafana_token", f"glsa_{made(32)}_{made(8, HEX)}"),
     ("sentry_token", "sntryu_" + made(64, HEX)),
+    ("learngate_token", "lgt_" + made(64, HEX)),
     ("jwt", f"{url64({'alg': 'HS256'})}.{url64({'sub': 'alice'})}.{made(43)}"),
     ("jwt", f"{url64({'alg': 'none'})}.{url64({'sub': 'alice'})}."),
 ]
@@ -148,6 +150,10 @@ PRIVATE_TEXTS = [
     ("shell_transcript", "alice@MacBook app % git status"),
     ("shell_transcript", "PS C:\\Users\\nina> dir"),
     ("shell_transcript", "C:\\Users\\nina>dir"),
+    ("shell_transcript", "nina@PC MINGW64 ~/app"),
+    ("shell_transcript", "laptop:app alice$ ls"),
+    ("shell_transcript", "➜  app git:(main) ls"),
+    ("ansi_escape", "\x9b31mFAILED"),
     ("shell_transcript", "bash-5.2$ whoami"),
     ("shell_transcript", "$ whoami\nalice\n$ pwd\n/home/alice"),
 ]
@@ -302,3 +308,64 @@ def test_allowing_a_rule_does_not_hide_a_secret_inside_its_span() -> None:
 
 def test_a_placeholder_does_not_hide_the_secret_after_it() -> None:
     assert rules(f"token=none&password={WORD}") == ["password"]
+
+
+@pytest.mark.parametrize(("name", "rule"), [("password:", "password"), ("token=", "named_secret")])
+def test_names_crowded_inside_one_anothers_values_are_flagged_whole(name: str, rule: str) -> None:
+    assert rules(name * 4 + "none") == []
+    assert rules(name * 10_000) == [rule]
+
+
+def test_allowing_a_crowd_hides_nothing_on_the_next_line() -> None:
+    crowd = "password:" * 100 + ' "password":'
+    allow = [only(crowd).fingerprint]
+    assert screen(crowd, allow) is None
+    assert screen(f'{crowd}\n"{WORD}"', allow) is not None
+
+
+NAMES = ["password", "PASSWD", "_PASS", "pwd", "api_key", "secret_key_base", "Token", "SECRET", "auth", "credentials"]
+NAMES += ["?sig", "&Signature", "--password", "Authorization", "Bearer", "basic", "Cookie"]
+SIGNS = ["=", ": ", '": "', "']\v=\n'", "**: ", ":** ", "` = `", " := ", " => ", ">", " ", "\t", '"] = "', " a="]
+SPLICES = [*"\0\v\r\n\t \"'`\\:=>$@.-_%#[]/éİm7aZ", " \n", "\\n", '\\"', "\\u0041", "%3D", "[0m", "\\u005c"]
+
+
+def near_misses(count: int) -> list[str]:
+    """Each example, every name with every sign, and then those with a few characters cut, added or changed."""
+    random = Random(0)
+    seeds = [*(text for _, text in PRIVATE_TEXTS + TOKENS), *HARMLESS[:-1]]
+    seeds += [name + sign + made(24) for name in NAMES for sign in SIGNS]
+    seeds += [lead + token for lead in ("%3D", "[0m", ";31m", "é", "_") for _, token in TOKENS]
+    seeds += [gap.join(made(40, seed=n) for n in range(5)) for gap in ("\n", " \n", "\t\r\n  ")]
+    texts = list(seeds)
+    while len(texts) < count:
+        text = random.choice(seeds)
+        for _ in range(random.randint(1, 3)):
+            at = random.randint(0, len(text))
+            text = text[:at] + random.choice(["", *SPLICES]) + text[at + random.choice((0, 0, 1, 3)) :]
+        texts.append(text)
+    return texts
+
+
+def test_the_prefilter_never_changes_an_answer(monkeypatch: pytest.MonkeyPatch) -> None:
+    texts = near_misses(6000)
+    sifted = [(screen(text), list(findings(text))) for text in texts]
+    among_others = [flagged(["Be brief", text, "and kind"]).get(text) for text in texts]
+    together = flagged(texts)
+
+    monkeypatch.setattr(scan, "_suspected", lambda _: range(len(scan._SCANS)))
+    assert sifted == [(screen(text), list(findings(text))) for text in texts]
+    assert among_others == [together.get(text) for text in texts] == [first for first, _ in sifted]
+    assert {finding.rule for finding in together.values()} == set(RULES)
+    assert among_others.count(None) > 1000
+
+
+def test_ordinary_notes_meet_no_rule() -> None:
+    note = f"Key point: the token refresh in src/auth/session_manager.ts failed at {made(40, HEX)}, so ask al@corp.org."
+    assert scan._suspected(note) == []
+
+
+def test_a_sieve_that_fails_lets_every_rule_run(monkeypatch: pytest.MonkeyPatch) -> None:
+    sieve = Sieve(["a", "b"])
+    assert (sieve.found(b""), sieve.found(b"b")) == ([], [1])
+    monkeypatch.setattr("re2.Set.Match", lambda *_: None)
+    assert sieve.found(b"c") == [0, 1]

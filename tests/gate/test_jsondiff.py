@@ -3,7 +3,7 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from learngate.gate.content import identity
+from learngate.gate.content import identity, touched
 from learngate.gate.jsondiff import ABSENT, changes, leaves, strings
 
 keys = st.sampled_from("abc")
@@ -56,3 +56,14 @@ def test_one_change_to_a_list_is_one_item_added_removed_or_replaced(old, new):
 def test_each_string_of_a_value_that_replaces_a_number_is_one_leaf(value):
     added = [leaf.new for leaf in leaves({"a": [7]}, {"a": [value]}) if leaf.new is not ABSENT]
     assert sorted(strings(added)) == sorted(strings(value))
+
+
+names = st.sampled_from(["a", "B", "a.b", "b.a.a", "ab", ""])
+named = st.recursive(scalars, lambda inner: st.lists(inner, max_size=2) | st.dictionaries(names, inner), max_leaves=8)
+
+
+@given(st.dictionaries(names, named), st.dictionaries(names, named), st.lists(names.filter(bool), max_size=3))
+def test_a_path_is_touched_if_the_place_of_some_changed_leaf_holds_it(old, new, external):
+    places = [f".{'.'.join(leaf.path).lower()}." for leaf in leaves(old, new)]
+    expected = [path for path in external if any(f".{path.lower()}." in place for place in places)]
+    assert touched(old, new, external) == expected

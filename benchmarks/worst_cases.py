@@ -1,0 +1,128 @@
+"""Time the privacy screen and the content rules on the worst inputs known, against ordinary input in the same run.
+
+    python benchmarks/worst_cases.py [--mib 8]
+
+Exits with 1 if the screen's time on any input grows faster than linearly.
+"""
+
+import argparse
+import json
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from random import Random
+from typing import Any
+
+from learngate.events import limits
+from learngate.events.policy import Kind
+from learngate.events.privacy import findings
+from learngate.events.privacy.tokens import SHAPES
+from learngate.gate.content import read_change
+
+# Eight times the input takes 8 times as long if linear, and 64 times if quadratic.
+GROWTH, MOST_RATIO = 8, 20
+
+PROSE = "When two people edit the same file, say who they are and name the file. Keep the message short.\n"
+# Each is the start of some rule's match, repeated so that the match keeps almost succeeding.
+REPEATED = (
+    *("a", "aB3", " ", "\n", "\\", "\\n", "\\u005c", "a" * 40 + "\n", "-eyJ", "eyJaaaaaaaaaaaa.", "sk-", "sk-ant-"),
+    *("glpat-", "AKIA", "-BEGIN " + "PRIVATE KEY-----", "://a:", "@a", "a@a:~", "token=", 'password":"', "key "),
+    *("cookie:a=", "cookie=", "bearer ", "authorization:", "data:;base64,", "$ a\n", '"$ a', "$ a\nb\n", "PS C:"),
+    *("\x1b[\n", "curl -u a:", "%20eyJ", "/eyJ", "password:", "key=", "pwd=", "pwd=none ", "pwd=pwd=pwd=pwd=none "),
+    *("password:" * 5 + " ", "basic abcdefgh ", "://a:pw@b ", "cookie:a=b;"),
+)
+# Drawn at random, so that nothing repeats: names inside one another's values, and prefixes that strain the sieve.
+MIXED = {
+    "names, mixed": ["password:", "pwd=", "token=", "auth:", "secret=", "api_key=", "credential:"],
+    "prefixes, mixed": [" ", "a", "-", *(prefix for shape in SHAPES for prefix in shape.prefixes.split())],
+}
+# Holds a clue to every rule, so that the rules themselves are measured.
+CLUES = (
+    "\nPRIVATE KEY sk-ant-0123456789 H4sI curl ://a ;base64, bearer tokenless \x9b $ a a@b "
+    "pass: key: token: secret: auth: pwd: credential: sig: signature:"
+)
+
+
+def seconds(call: Callable[[], object]) -> float:
+    start = time.process_time()
+    call()
+    return time.process_time() - start
+
+
+def screening(text: str) -> float:
+    return seconds(lambda: sum(1 for _ in findings(text + CLUES)))
+
+
+def texts(size: int) -> Iterator[tuple[str, str]]:
+    for unit in REPEATED:
+        yield repr(unit[:24]), unit * (size // len(unit))
+    for name, units in MIXED.items():
+        yield name, "".join(Random(0).choices(units, k=size // 4))[:size]
+
+
+def screen_cases(size: int) -> bool:
+    screening(PROSE)  # Compiles the patterns.
+    ordinary, linear = screening(PROSE * (size // len(PROSE))), True
+    print(f"Every finding in {size / 2**20:g} MiB. Prose that meets every rule takes {ordinary:.2f} s.")
+    for name, text in texts(size):
+        small, large = screening(text[: size // GROWTH]), screening(text)
+        print(f"{name:36}{large:6.2f} s {large / ordinary:6.1f} × prose {large / small:6.1f} × an eighth", flush=True)
+        linear &= large / small <= MOST_RATIO
+    return linear
+
+
+def nested(value: Any, wrap: Callable[[Any], Any]) -> Any:
+    for _ in range(limits.NESTING - 3):
+        value = wrap(value)
+    return {"a": value}
+
+
+def changes() -> Iterator[tuple[str, Any, Any]]:
+    """Pairs of contents near the limit. The first of each format is an ordinary change."""
+    size, random = limits.CONTENT_BYTES - 1024, Random(0)
+    prose = PROSE * (size // len(PROSE))
+    yield "text: a line added", prose, prose + "Be kind."
+    yield "text: every word changed", "a " * (size // 2), "b " * (size // 2)
+    yield "text: two words, shuffled", *(" ".join(random.sample("ab" * (size // 4), size // 2)) for _ in "12")
+    yield "text: a rare word moved", *(" ".join(random.sample("a" * 120_000 + "b" * 1_500, 121_500)) for _ in "12")
+    yield "text: variables", "{a}" * (size // 3), "{b}" * (size // 3)
+    rules = {f"rule {n}": {"when": PROSE[:40], "weight": n} for n in range(3_000)}
+    yield "json: a leaf changed", rules, rules | {"rule 0": {"when": PROSE[:40], "weight": 1}}
+    for name, wrap in (("lists", lambda value: [value]), ("objects", lambda value: {"a": value})):
+        yield f"json: a long list under deep {name}", *(nested([n] * (size // 2), wrap) for n in (0, 1))
+    yield (
+        "json: many keys under deep objects",
+        *(nested({f"{key:x}": n for key in range(28_000)}, lambda value: {"a": value}) for n in (0, 1)),
+    )
+    yield (
+        "json: many keys under a long key",
+        *({"k" * (size // 2): dict.fromkeys(map(hex, range(12_000)), n)} for n in (0, 1)),
+    )
+    yield "json: many deep lists", *({"a": [[nested(n, lambda value: [value])] * 3_800]} for n in (0, 1))
+    yield "json: lists become objects", {"a": [[[0]] * (size // 4)]}, {"a": [[{"": 0}] * (size // 7)]}
+
+
+def diff_cases() -> None:
+    print("\nThe content rules on 256 KiB, with max_changed at its default and at its greatest.")
+    ordinary: dict[bool, float] = {}
+    for name, *pair in changes():
+        is_text = isinstance(pair[0], str)
+        old, new = (each if is_text else json.dumps(each, separators=(",", ":")) for each in pair)
+        assert max(len(old), len(new)) <= limits.CONTENT_BYTES, name
+        kinds = [Kind(format="text" if is_text else "json", max_changed=most) for most in (500, 2_000)]
+        usual, greatest = (seconds(partial(read_change, old, new, kind, reviewable=True)) for kind in kinds)
+        ratio = usual / ordinary.setdefault(is_text, usual)
+        print(f"{name:40}{usual:6.2f} s {ratio:6.1f} × ordinary {greatest:6.2f} s", flush=True)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--mib", type=float, default=8, help="size of the screen's inputs; 0 leaves them out")
+    size = int(parser.parse_args().mib * 2**20)
+    linear = screen_cases(size) if size else True
+    diff_cases()
+    return 0 if linear else 1
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,13 +1,14 @@
 """A key's client for one pod. Each write returns once it is in the log and in the views."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from learngate.client import drafting, evidence, serving
 from learngate.client.courier import Courier
 from learngate.client.drafting import draft
+from learngate.client.outstanding import Outstanding
 from learngate.client.reader import NO_DEFAULT, Reader
 from learngate.client.serving import Run
 from learngate.client.session import Receipt, Session
@@ -17,6 +18,7 @@ from learngate.events.policy import Policy
 from learngate.events.signing import sha256
 from learngate.events.store.connection import reaching
 from learngate.events.store.schema import ACTIVE
+from learngate.events.submission import Envelope
 from learngate.events.submitted import (
     BaselineSeeded,
     Event,
@@ -44,6 +46,7 @@ class Client(Reader):
 
     def __init__(self, session: Session) -> None:
         self._courier = Courier(session)
+        self._outstanding = Outstanding(session)
         super().__init__(session)
 
     def serve(
@@ -80,14 +83,16 @@ class Client(Reader):
         )
 
     def flush(self, timeout: float | None = None) -> None:
-        """Wait until every run and outcome so far is in the views. Raises if any is undelivered, or was lost."""
-        if seq := self._courier.flush(self._session.timeout if timeout is None else timeout):
+        """Wait until all runs, outcomes and `send`s so far are in the views. Raises if any is undelivered or lost."""
+        seconds = self._session.timeout if timeout is None else timeout
+        if seq := max(self._courier.flush(seconds), self._outstanding.flush(seconds)):
             self._session.await_views(seq, timeout)
         self._mirror.catch_up()
 
     def close(self) -> None:
         """Deliver what is waiting, or log loudly that it could not be, and let go of the database."""
         self._courier.close()
+        self._outstanding.close()
         super().close()
 
     def seed(self, kind: str, content: Any, *, summary: str = "Baseline", demo: bool = False) -> Version:
@@ -130,8 +135,7 @@ class Client(Reader):
         with reaching():
             evidence.check_columns(placed, queries.version(self._session.db, self.pod, id), self._policy())
         for envelope in [self._session.seal(events) for events in evidence.as_submissions(id, placed)]:
-            self._session.await_views(self._session.deliver(envelope).seq)
-        self._mirror.catch_up()
+            self._submit(envelope)
         return self.version(id)
 
     def note(self, version: str, text: str, *, form: Literal["opinion", "trace"] = "opinion") -> Version:
@@ -157,13 +161,15 @@ class Client(Reader):
 
         With `from_version`, a retry does not go back twice.
         """
-        undone = self.version(from_version or self._active_id(kind, required=True) or "")
-        if undone.kind != kind:
-            raise InvalidInput(f"Version {undone.id} is of {undone.kind}, not of {kind}.")
+        if from_version:
+            named = self.version(from_version)
+            if named.kind != kind:
+                raise InvalidInput(f"Version {named.id} is of {named.kind}, not of {kind}.")
+        undone = named.id if from_version else self._active_id(kind, required=True)
         try:
-            self._write(draft(RollbackRequested, version=undone.id, reason=reason))
+            self._write(draft(RollbackRequested, version=undone, reason=reason))
         except Unavailable as error:
-            retry = f"It may still happen. To retry safely, add `--from {undone.id}` (in Python, from_version=)."
+            retry = f"It may still happen. To retry safely, add `--from {undone}` (in Python, from_version=)."
             raise Unavailable(f"{error} {retry}", error.code) from None
         return self.version(self._active_id(kind, required=True) or "")
 
@@ -210,26 +216,45 @@ class Client(Reader):
             raise NotFound(f'Pod {self.pod} has no key "{name}". {suggest(name, keys)}', "unknown_key")
         return self._write(draft(KeySet, **(keys[name] | {"revoked": True})))
 
-    def append(self, events: Iterable[Mapping[str, Any]], *, id: str | None = None) -> Receipt:
+    def append(
+        self, events: Iterable[Mapping[str, Any]], *, id: str | None = None, wait: Literal["views", "receipt"] = "views"
+    ) -> Receipt:
         """Submit any events, as `learngate schema` describes them, to be taken or refused whole.
 
-        The same `id` with the same events is committed once, however often it is sent.
+        The same `id` with the same events is committed once, however often it is sent. With `wait="receipt"` it
+        returns once they are in the log, and a read may not show them yet.
         """
-        return self._append([(f"Event {n}: ", fields) for n, fields in enumerate(events, 1)], id)
+        if wait not in ("views", "receipt"):
+            raise InvalidInput('`wait` must be "views" or "receipt". To wait for neither, use `send`.')
+        envelope = self._seal(list(events), id)
+        return self._submit(envelope) if wait == "views" else self._session.deliver(envelope)
+
+    def send(self, events: Iterable[Mapping[str, Any]], *, id: str | None = None) -> None:
+        """Like `append`, but returns once they are safe in the inbox. `flush` collects the receipts and refusals."""
+        self._outstanding.send(self._seal(list(events), id))
 
     def _after_fork(self) -> None:
         super()._after_fork()
         self._courier.forget_parent()
+        self._outstanding.forget_parent()
 
     def _append(self, events: Sequence[tuple[str, Mapping[str, Any]]], id: str | None) -> Receipt:
+        """Each event comes with its place in a file, for the error that it may cause."""
+        return self._submit(self._seal([fields for _, fields in events], id, lambda n: events[n][0]))
+
+    def _seal(
+        self,
+        events: Sequence[Mapping[str, Any]],
+        id: str | None,
+        place: Callable[[int], str] = lambda n: f"Event {n + 1}: ",
+    ) -> Envelope:
         if not events:
             raise InvalidInput("There are no events to append.")
-        policy, hashed = self._policy(), id and submission_id(id)
-        drafts = [
-            drafting.raw_event(fields, policy, place, hashed and self._derived_id(f"{hashed} {n}"))
-            for n, (place, fields) in enumerate(events)
-        ]
-        return self._write(*drafts, id=hashed)
+        hashed = submission_id(id) if id else None
+        drafts = drafting.raw_events(
+            events, self._policy, place, lambda n: hashed and self._derived_id(f"{hashed} {n}")
+        )
+        return self._session.seal(drafts, hashed)
 
     def _derived_id(self, seed: str) -> str:
         key = self._session.key
@@ -271,7 +296,10 @@ class Client(Reader):
         return self.version(id)
 
     def _write(self, *events: Event, id: str | None = None) -> Receipt:
-        receipt = self._session.submit(events, id)
+        return self._submit(self._session.seal(events, id))
+
+    def _submit(self, envelope: Envelope) -> Receipt:
+        receipt = self._session.show(envelope)
         self._mirror.catch_up()
         return receipt
 

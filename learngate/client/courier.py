@@ -70,7 +70,7 @@ class Courier:
         try:
             self.flush(min(self._session.timeout, PARTING_SECONDS))
         except Error as error:
-            _shout("closing with events lost", self._session.pod, error.message)
+            shout("closing with events lost", self._session.pod, error.message)
         with self._changed:
             self._abandoned = True
             self._changed.notify_all()
@@ -81,7 +81,7 @@ class Courier:
         if not self._overflowing:
             self._overflowing = True
             why = "the client is closed" if self._abandoned else "the buffer is full"
-            _shout("dropping runs and outcomes", self._session.pod, why)
+            shout("dropping runs and outcomes", self._session.pod, why)
         return False
 
     def _start(self) -> None:
@@ -105,7 +105,7 @@ class Courier:
             except Error as error:
                 self._trouble, lost = error, len(batch)
                 if not self._abandoned:
-                    _shout(f"{lost} events were refused and are lost", self._session.pod, error.message)
+                    shout(f"{lost} events were refused and are lost", self._session.pod, error.message)
             with self._changed:
                 self._done += len(batch)
                 self._lost += lost
@@ -136,14 +136,14 @@ class Courier:
         complained = False
         while True:
             try:
-                envelope = envelope or self._session.seal(events, max_age=1.0)
+                envelope = envelope or self._session.seal(events)
                 seq = self._session.deliver(envelope, PARTING_SECONDS).seq
             except (Unavailable, BrokenLog) as error:
                 if self._abandoned:
                     raise
                 self._trouble = error
                 if not complained:
-                    _shout("cannot deliver; keeping the events and trying again", self._session.pod, error.message)
+                    shout("cannot deliver; keeping the events and trying again", self._session.pod, error.message)
                 complained = True
                 time.sleep(0.2)  # Each try has backed off already; this is for those that fail at once.
             else:
@@ -151,7 +151,7 @@ class Courier:
                 return seq
 
 
-def _shout(event: str, pod: str, why: str) -> None:
+def shout(event: str, pod: str, why: str) -> None:
     """Through the standard logger `learngate`, which prints errors even in a program that set up no logging."""
     import structlog
 

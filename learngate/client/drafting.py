@@ -2,7 +2,8 @@
 
 import json
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar
 
@@ -15,6 +16,8 @@ from learngate.events.submission import check_content_size
 from learngate.events.submitted import Event, Submitted
 
 E = TypeVar("E", bound=Event)
+
+_NEW_VERSIONS = ("BaselineSeeded", "VersionProposed")
 
 
 def draft(event: type[E], **fields: Any) -> E:
@@ -67,13 +70,27 @@ def fitting_plan(policy: Policy, kind: str, fixes: Sequence[str]) -> str | None:
     return fitting[0] if fitting else None
 
 
+def raw_events(
+    events: Sequence[Mapping[str, Any]],
+    policy: Callable[[], Policy],
+    place: Callable[[int], str],
+    version: Callable[[int], str | None],
+) -> Sequence[Event]:
+    """`raw_event` for many. The functions are called only for a new version or an error, and take an event's index."""
+    with suppress(ValidationError):
+        if not any(type(fields) is not dict or fields.get("type") in _NEW_VERSIONS for fields in events):
+            return _batches().validate_python(events)
+    rules = policy()
+    return [raw_event(fields, rules, place(n), version(n)) for n, fields in enumerate(events)]
+
+
 def raw_event(fields: Mapping[str, Any], policy: Policy, place: str, version: str | None = None) -> Event:
     """An event as `learngate schema` describes it: texts in plain, JSON content as an object, a new id optional."""
     if not isinstance(fields, Mapping):
         raise InvalidInput(f"{place}an event is an object with a type. See `learngate schema`.")
     fields = dict(fields)
     try:
-        if fields.get("type") in ("BaselineSeeded", "VersionProposed"):
+        if fields.get("type") in _NEW_VERSIONS:
             fields.setdefault("version", version or new_version_id())
             if "content" in fields and isinstance(kind := fields.get("kind"), str):
                 fields["content"] = content_text(fields["content"], kind, format_of(policy, kind))
@@ -89,7 +106,7 @@ def event_schema() -> dict[str, Any]:
     for name, definition in schema["$defs"].items():
         if "type" in definition["properties"]:
             definition["required"].insert(0, "type")
-        if name in ("BaselineSeeded", "VersionProposed"):
+        if name in _NEW_VERSIONS:
             definition["required"].remove("version")
             definition["properties"]["content"]["type"] = ["string", "object"]
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "A submitted event", **schema}
@@ -98,6 +115,11 @@ def event_schema() -> dict[str, Any]:
 @cache
 def _events() -> TypeAdapter[Submitted]:
     return TypeAdapter(Submitted)
+
+
+@cache
+def _batches() -> TypeAdapter[list[Submitted]]:
+    return TypeAdapter(list[Submitted])
 
 
 def _as_json(content: Any) -> str:

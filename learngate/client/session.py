@@ -4,19 +4,21 @@ import os
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
 import pymongo
 from pymongo.errors import PyMongoError
 from tenacity import RetryError, Retrying, retry_if_exception, retry_if_result, stop_after_delay, wait_exponential
 
-from learngate.events.errors import BrokenLog, InvalidInput, Refused, Unavailable
+from learngate.events.errors import BrokenLog, InvalidInput, NotFound, Refused, Unavailable
 from learngate.events.policy import Policy
 from learngate.events.store import halts, inbox
 from learngate.events.store.connection import open_database, reaching, translate
 from learngate.events.store.schema import META, POLICIES, RECEIPTS, Db, Document
 from learngate.events.submission import Envelope, seal
 from learngate.events.submitted import Event
+from learngate.events.texts import WITHHELD
 from learngate.local.home import Home
 from learngate.local.keys import Key
 from learngate.projections import queries
@@ -24,6 +26,7 @@ from learngate.projections import queries
 T = TypeVar("T")
 
 _RESEND_SECONDS = 3.0
+_RULES_SECONDS = 1.0
 
 
 class Receipt(NamedTuple):
@@ -100,11 +103,11 @@ class Session:
         self._rules, self._rules_read = known, time.monotonic()
         return known
 
-    def seal(self, events: Sequence[Event], id: str | None = None, max_age: float = 0.0) -> Envelope:
+    def seal(self, events: Sequence[Event], id: str | None = None) -> Envelope:
         if self.key is None:
             raise InvalidInput("This client has no key, so it can only read. Connect with key=.")
         public = self.key.signer.public
-        rules = self.rules(max_age)
+        rules = self._recent_rules()
         # The worker drops an unknown key's submission without a word, so say it here.
         if not _knows(rules, public) and not _knows(rules := self.rules(), public):
             raise Refused(
@@ -112,11 +115,19 @@ class Session:
                 f"add {self.pod} {self.key.name} --role {self.key.role} --public {public}`.",
                 "unknown_key",
             )
-        return seal(self.key.signer, rules.ledger, self.pod, events, rules.policy.allow, id)
+        # Whatever the screen stops, an operator may have allowed a moment ago.
+        with suppress(InvalidInput):
+            envelope = seal(self.key.signer, rules.ledger, self.pod, events, rules.policy.allow, id)
+            if WITHHELD.encode() not in envelope.body:
+                return envelope
+        return seal(self.key.signer, rules.ledger, self.pod, events, self.rules().policy.allow, id)
 
-    def submit(self, events: Sequence[Event], id: str | None = None) -> Receipt:
-        """Returns once the events are in the log and in the views."""
-        receipt = self.deliver(self.seal(events, id))
+    def submit(self, events: Sequence[Event]) -> Receipt:
+        return self.show(self.seal(events))
+
+    def show(self, envelope: Envelope) -> Receipt:
+        """Returns once the envelope's events are in the log and in the views."""
+        receipt = self.deliver(envelope)
         self.await_views(receipt.seq)
         return receipt
 
@@ -147,6 +158,14 @@ class Session:
             raise Refused(refusal["message"], refusal["code"])
         return Receipt(self.pod, found["seq"], found["hash"])
 
+    def taken(self, envelopes: Sequence[Envelope]) -> dict[str, int]:
+        """The seq, by digest, of each of these that is committed and not refused."""
+        query = {"pod": self.pod, "author": envelopes[0].author, "id": {"$in": [each.id for each in envelopes]}}
+        found = self.poll(
+            lambda: list(self.db[RECEIPTS].find(query, batch_size=len(envelopes) + 1)), "No receipts came"
+        )
+        return {receipt["digest"]: receipt["seq"] for receipt in found if not receipt["refusal"]}
+
     def await_views(self, seq: int, timeout: float | None = None) -> None:
         what = f"It is committed, at seq {seq}, but the projector has not shown it"
         self.poll(lambda: self._check_running().get("seq", 0) >= seq or None, what, timeout)
@@ -168,6 +187,15 @@ class Session:
             raise Unavailable(f"{what} after {seconds:g} s. `learngate status` shows what runs.", "timeout") from None
         assert seen is not None
         return seen
+
+    def _recent_rules(self) -> Rules:
+        """The last ones known will do while the database is away or the view is rebuilt: the worker has its own."""
+        try:
+            return self.rules(_RULES_SECONDS)
+        except (Unavailable, NotFound):
+            if self._rules is None:
+                raise
+            return self._rules
 
     def _check_running(self) -> Document:
         position = queries.position(self.db, self.pod)

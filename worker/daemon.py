@@ -60,7 +60,7 @@ class Worker(Daemon):
         self._fenced = log.is_fenced(self.db)
         # A pod with an empty inbox may still have a deadline, perhaps from another worker's commits.
         heads = dict.fromkeys(self._chains.seen(), -1) | log.heads(self.db)
-        moved = {pod for pod, seq in heads.items() if seq != self._chains.state(pod).seq}
+        moved = {pod for pod, seq in heads.items() if seq != self._chains.state(pod).seq or not self._fenced}
         # A halted pod gets a turn at every sweep, since someone may have mended it.
         self._declared = set(halts.declared(self.db))
         return moved | self._declared | set(self._chains.erasing) | set(inbox.waiting_pods(self.db))

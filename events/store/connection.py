@@ -10,7 +10,7 @@ from pymongo.errors import ConfigurationError, OperationFailure, PyMongoError
 from learngate.events.errors import Error, InvalidInput, Refused, Unavailable
 from learngate.events.store.schema import DATABASE, Db, Document
 
-_UNAUTHORIZED, _BAD_CREDENTIALS = 13, 18
+UNAUTHORIZED, _BAD_CREDENTIALS = 13, 18
 
 
 def open_database(uri: str, patience: float = 3.0) -> Db:
@@ -54,8 +54,13 @@ def brief(error: BaseException) -> str:
 def translate(error: PyMongoError) -> Error:
     if isinstance(error, OperationFailure) and error.code == _BAD_CREDENTIALS:
         return InvalidInput("MongoDB rejected the user name or password. Check LEARNGATE_URI.", "bad_credentials")
-    if isinstance(error, OperationFailure) and error.code == _UNAUTHORIZED:
-        return Refused("This MongoDB user may not do that. Connect as a user whose role allows it.", "forbidden")
+    if isinstance(error, OperationFailure) and error.code == UNAUTHORIZED:
+        return Refused(
+            "This role may not do that. On the local database the key's role decides: use another key, such as "
+            "`--as operator`. With LEARNGATE_URI its MongoDB user's role decides: use another of the users that "
+            "`learngate setup --users` makes.",
+            "forbidden",
+        )
     return Unavailable(
         f"The database is unreachable ({brief(error)}). Start it with `learngate up --detach`, or check LEARNGATE_URI."
     )

@@ -95,20 +95,27 @@ def provision(db: Db) -> None:
     db[LOG].create_indexes(LOG_INDEXES)
     db[TEXTS].create_index("pod")
     provision_views(db)
-    if not db.list_collection_names(filter={"name": RECEIPTS}):
-        db.command("create", RECEIPTS, viewOn=LOG, pipeline=_RECEIPT)
+    verb = "collMod" if db.list_collection_names(filter={"name": RECEIPTS}) else "create"
+    db.command(verb, RECEIPTS, viewOn=LOG, pipeline=_RECEIPT)
     db[META].update_one({"_id": "ledger"}, {"$setOnInsert": {"id": secrets.token_hex(16)}}, upsert=True)
+
+
+def is_sharded(db: Db) -> bool:
+    """True through mongos, and False on a replica set. Nothing else will do."""
+    hello = db.command("hello")
+    if "setName" not in hello and hello.get("msg") != "isdbgrid":
+        raise InvalidInput(
+            "This MongoDB is a standalone server, which has no change streams. Restart it with `--replSet rs0` (and "
+            "`--keyFile`, if it has users) and run `rs.initiate()` once: one node is enough. Or unset LEARNGATE_URI to "
+            "use the local database.",
+            "standalone",
+        )
+    return "setName" not in hello
 
 
 def ensure_provisioned(db: Db) -> None:
     """Set a new database up on first use. An existing one is left alone, so this needs no special rights then."""
-    hello = db.command("hello")
-    if "setName" not in hello and hello.get("msg") != "isdbgrid":
-        raise InvalidInput(
-            "This MongoDB is a standalone server, which has no change streams. Restart it with `--replSet rs0` and "
-            "run `rs.initiate()` once (one node is enough), or unset LEARNGATE_URI to use the local database.",
-            "standalone",
-        )
+    is_sharded(db)
     if db[META].find_one({"_id": "ledger"}) is None:
         provision(db)
 
@@ -124,18 +131,19 @@ def provision_views(db: Db) -> None:
     db[VECTORS].create_index("pod")
 
 
+def privileges(database: str, role: str) -> list[Document]:
+    grants = GRANTS[role]
+    if role in ("worker", "projector"):  # They notice a dropped collection by its changed UUID.
+        grants = grants | {"": ["listCollections"]}
+    return [{"resource": {"db": database, "collection": name}, "actions": actions} for name, actions in grants.items()]
+
+
 def provision_roles(db: Db) -> None:
     """Create or update one MongoDB role, `learngate_<role>`, for each entry of GRANTS."""
     existing = {role["role"] for role in db.command("rolesInfo", 1)["roles"]}
-    for role, grants in GRANTS.items():
-        privileges = [
-            {"resource": {"db": db.name, "collection": collection}, "actions": actions}
-            for collection, actions in grants.items()
-        ]
-        if role in ("worker", "projector"):  # They notice a dropped collection by its changed UUID.
-            privileges.append({"resource": {"db": db.name, "collection": ""}, "actions": ["listCollections"]})
-        name = role_name(role)
-        db.command("updateRole" if name in existing else "createRole", name, privileges=privileges, roles=[])
+    for role in GRANTS:
+        verb = "updateRole" if role_name(role) in existing else "createRole"
+        db.command(verb, role_name(role), privileges=privileges(db.name, role), roles=[])
 
 
 def identities(db: Db) -> dict[str, str]:

@@ -8,13 +8,25 @@ from itertools import pairwise
 
 import typer
 
-from learngate.cli import auditing, daemons, pods, reading, repairing, serving, verifying, writing
+from learngate.cli import auditing, cluster, console, daemons, pods, reading, repairing, serving, verifying, writing
 from learngate.cli.app import app
 from learngate.cli.help import page
 from learngate.cli.output import fail
 from learngate.events.errors import Error, InvalidInput
 
-__all__ = ["auditing", "daemons", "main", "pods", "reading", "repairing", "serving", "verifying", "writing"]
+__all__ = [
+    "auditing",
+    "cluster",
+    "console",
+    "daemons",
+    "main",
+    "pods",
+    "reading",
+    "repairing",
+    "serving",
+    "verifying",
+    "writing",
+]
 
 _FREE_TEXT = ("--summary", "--reason")
 _UNDECODED = re.compile("[\ud800-\udfff]")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from learngate.cli.app import Json, command
-from learngate.cli.output import answer, count, say, warn
+from learngate.cli.output import answer, count, warn
 from learngate.events.errors import Error, InvalidInput
 
 if TYPE_CHECKING:
@@ -20,16 +20,6 @@ if TYPE_CHECKING:
 
 Share = Annotated[str, typer.Option("--partition", metavar="I/N", help="Take share I of N of the pods, from 1.")]
 Metrics = Annotated[str | None, typer.Option(metavar="[HOST:]PORT", help="Serve /health and /metrics there.")]
-
-
-@command("demo")
-def demo(as_json: Json = False) -> None:
-    """The whole story in under a minute, in a throwaway home."""
-    from learngate.demo import run
-
-    outcome = run(warn if as_json else say)
-    if as_json:
-        answer(as_json, outcome, "")
 
 
 @command("up --detach")

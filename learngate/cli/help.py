@@ -12,7 +12,7 @@ SECTIONS = {
     "Look": ("console", "active", "explain", "history", "wait", "log", "recall"),
     "Audit": ("audit", "report", "checkpoint", "export", "replay", "rebuild"),
     "Repair": ("erase", "restore", "accept-loss"),
-    "Administer": ("policy", "keys", "tokens", "serve", "worker", "projector", "embedder"),
+    "Administer": ("setup", "policy", "keys", "tokens", "serve", "worker", "projector", "embedder"),
     "Check files": ("results", "screen", "schema"),
 }
 

@@ -8,7 +8,7 @@ import typer
 
 import learngate
 from learngate.cli.app import As, Json, Pod, ReadAs, Timeout, command, connect, group
-from learngate.cli.output import answer
+from learngate.cli.output import answer, count
 from learngate.cli.writing import Metric, Select
 from learngate.events.errors import InvalidInput
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
 policy_commands = group("policy", "Show or replace a pod's policy.", "policy show support")
-key_commands = group("keys", "Add, list and revoke a pod's keys.", "keys list support")
+key_commands = group("keys", "Add, list, revoke and rotate keys.", "keys list support")
 
 KeyName = Annotated[str, typer.Argument(metavar="NAME", help="The key's name, which is never reused.")]
 KeyRole = Annotated[
@@ -106,8 +106,7 @@ def add_key(
     as_json: Json = False,
 ) -> None:
     """Register a key."""
-    if public and not re.fullmatch("[0-9a-f]{64}", public := public.lower()):
-        raise InvalidInput("--public takes the 64 hex digits that `learngate keys new` prints.", "usage")
+    public = _public(public, "new")
     with connect(pod, key, timeout) as client:
         receipt = client.add_key(name, role, public=public, demo=demo)
         added = next(each for each in client.keys() if each["name"] == name)
@@ -156,3 +155,51 @@ def revoke_key(pod: Pod, name: KeyName, key: As = "operator", timeout: Timeout =
     with connect(pod, key, timeout) as client:
         receipt = client.revoke_key(name)
     answer(as_json, receipt._asdict(), f"Key {name} is revoked from seq {receipt.seq}.")
+
+
+@command("keys new-worker /etc/learngate/worker.key", "new-worker", key_commands)
+def new_worker_key(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Where it goes. One that is there is kept.")],
+    as_json: Json = False,
+) -> None:
+    """Make a key here for `worker --key`, and print its public half.
+
+    It needs no database.
+    """
+    from learngate.local.home import Home
+    from learngate.local.keys import worker_key
+
+    public = worker_key(Home.find(), file).signer.public
+    moving = f"learngate keys rotate-worker --public {public}"
+    text = f"{file} holds a worker's key. If there are pods already, an operator moves them to it with:\n  {moving}"
+    answer(as_json, {"key": public, "file": str(file)}, text)
+
+
+@command("keys rotate-worker", "rotate-worker", key_commands)
+def rotate_worker_key(
+    public: Annotated[
+        str | None, typer.Option(metavar="HEX", help="From `keys new-worker`. Default: replace this home's.")
+    ] = None,
+    key: As = "operator",
+    timeout: Timeout = None,
+    as_json: Json = False,
+) -> None:
+    """Replace the worker's key in every pod.
+
+    It registers the new key, waits for a worker to start with it, and revokes every other worker key. Under `up` the
+    worker is restarted for you. It is safe to repeat, and exits with 1 if a pod is left on an old key.
+    """
+    from learngate.client.rotation import rotate_worker
+    from learngate.local.home import Home
+
+    rotated = rotate_worker(Home.find(), _public(public, "new-worker"), key, timeout)
+    lines = [f"{rotated.key} is now the only worker key of {count(len(rotated.pods), 'pod')}."]
+    lines += [f"Pod {pod} still trusts an old key. {why}" for pod, why in rotated.left.items()]
+    outcome = {"key": rotated.key, "pods": rotated.pods, "left": rotated.left}
+    answer(as_json, outcome, "\n".join(lines), yes=not rotated.left)
+
+
+def _public(text: str | None, maker: str) -> str | None:
+    if text and not re.fullmatch("[0-9a-fA-F]{64}", text):
+        raise InvalidInput(f"--public takes the 64 hex digits that `learngate keys {maker}` prints.", "usage")
+    return text and text.lower()

@@ -11,7 +11,7 @@ from learngate.client.session import Receipt, Session
 from learngate.events.errors import Refused, Unavailable
 from learngate.events.store import log
 from learngate.events.store.connection import reaching
-from learngate.events.store.schema import META
+from learngate.events.store.schema import META, POLICIES, Db
 from learngate.events.submission import seal
 from learngate.events.submitted import KeySet, PolicySet, Role
 from learngate.local.home import Home
@@ -43,17 +43,32 @@ def init(
         keys: list[Key] = [make_key(found, pod, role, role) for role in ROLES]
         events = [KeySet(name=key.name, role=key.role, key=key.signer.public, demo=demo) for key in keys]
         founding = [*events, KeySet(name="worker", role="worker", key=worker), PolicySet(policy=rules)]
-        receipt = session.deliver(seal(keys[0].signer, ledger, pod, founding))
-        session.await_views(receipt.seq)
-        return receipt
+        return session.show(seal(keys[0].signer, ledger, pod, founding))
 
 
 def find_worker(session: Session) -> tuple[str, str]:
     """The ledger's id, and the public key that its worker announced."""
-    ledger, worker = log.ledger_id(session.db), session.db[META].find_one({"_id": "worker"})
-    if ledger is None or worker is None:
+    worker = announced_worker(session.db)
+    # A standby that missed a rotation announces its old key as it starts, and that key may have leaked.
+    if found := session.db[POLICIES].find_one({"keys": {"$elemMatch": {"key": worker, "revoked": True}}}, {"_id": 1}):
+        raise Refused(
+            f"The worker that started last has a key that pod {found['_id']} has revoked, {worker[:16]}. Restart it "
+            "with the current key, or make one with `learngate keys rotate-worker`.",
+            "revoked_worker",
+        )
+    return log.ledger_id(session.db) or "", worker
+
+
+def announced_worker(db: Db) -> str:
+    """The public key of the worker that started last."""
+    if log.ledger_id(db) is None or (worker := db[META].find_one({"_id": "worker"})) is None:
         raise Unavailable("No worker has run on this database yet. Start one with `learngate up --detach`.")
-    return ledger, worker["key"]
+    return str(worker["key"])
+
+
+def worker_entry(public: str) -> KeySet:
+    """The event that registers a later worker of a pod."""
+    return KeySet(name=f"worker-{public[:8]}", role="worker", key=public)
 
 
 def audit_file(

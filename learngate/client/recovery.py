@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import IO
 
-from learngate.client.pods import find_worker
+from learngate.client.pods import find_worker, worker_entry
 from learngate.client.session import Session
 from learngate.events.checkpoint import Checkpoint
 from learngate.events.commit import Entry
@@ -15,7 +15,6 @@ from learngate.events.errors import NotFound, Refused
 from learngate.events.store import halts, log
 from learngate.events.store.connection import open_database, reaching
 from learngate.events.store.schema import LOG, VECTORS, Db
-from learngate.events.submitted import KeySet
 from learngate.events.texts import Texts
 from learngate.local.home import Home
 from learngate.local.keys import load_key
@@ -66,7 +65,7 @@ def restore(
         except NotFound:
             return Restored(report, added, worker)
         with closing(Session(home, report.pod, operator)) as session:
-            session.submit([KeySet(name=f"worker-{worker[:8]}", role="worker", key=worker)])
+            session.submit([worker_entry(worker)])
     return Restored(report, added)
 
 

@@ -57,8 +57,16 @@ def make_key(home: Home, pod: str, name: str, role: Role) -> Key:
     return key
 
 
+def worker_key_file(home: Home) -> Path:
+    return home.path / "worker.key"
+
+
 def worker_key(home: Home, path: Path | None = None) -> Key:
-    return _read_or_make(path or home.path / "worker.key", "worker", "worker")
+    key = _read_or_make(path := path or worker_key_file(home), "worker", "worker")
+    if key.role != "worker":
+        message = f"{path} is a key with the role {key.role}. `learngate keys new-worker FILE` makes a worker's."
+        raise InvalidInput(message, "bad_key")
+    return key
 
 
 def _read_or_make(path: Path, name: str, role: Role) -> Key:

@@ -1,0 +1,94 @@
+"""A ledger as docs/operations.md sets it up: every party has a home and a MongoDB user of its own."""
+
+import itertools
+import json
+import os
+import shlex
+import subprocess
+import sys
+from contextlib import ExitStack
+
+import learngate
+from learngate.events.store.connection import open_database
+from tests.stories import eventually
+
+COMMAND = [sys.executable, "-P", "-m", "learngate"]
+
+
+class Site:
+    def __init__(self, servers, folder, database):
+        self.servers, self.folder, self.database = servers, folder, database
+        self.cleanup, self.daemons, self._runs = ExitStack(), [], itertools.count()
+        self.db = self.open("root")
+
+    def close(self):
+        self.cleanup.close()
+
+    def uri(self, role):
+        if role in ("admin", "root"):
+            return self.servers.uri(self.database, role)
+        return shlex.split((self.folder / "users" / f"{role}.env").read_text())[0].removeprefix("LEARNGATE_URI=")
+
+    def open(self, role):
+        db = open_database(self.uri(role), patience=60)
+        self.cleanup.callback(db.client.close)
+        return db
+
+    def run(self, role, *arguments, home=None, status=0, uri=None):
+        """The command's JSON. It runs in the home named after the role, unless `home` names another."""
+        command, settings = (
+            [*COMMAND, *map(str, arguments), "--json"],
+            self._settings(home or role, uri or self.uri(role)),
+        )
+        done = subprocess.run(command, env=settings, cwd=self.folder, capture_output=True, text=True, timeout=240)
+        assert done.returncode == status, done.stdout + done.stderr
+        self.printed = done.stdout + done.stderr
+        return json.loads(done.stdout)
+
+    def set_up(self):
+        self.made = self.run("admin", "setup", "--users", "users")
+        self.worker_key = self.run("admin", "keys", "new-worker", "worker.key")["key"]
+        return self
+
+    def start(self, name, *arguments, key="worker.key", home=None, launcher=COMMAND):
+        label = f"{name}-run-{next(self._runs)}"
+        home, ready, log = home or label, self.folder / f"{label}.ready", self.folder / f"{label}.log"
+        command = [*launcher, name, *arguments, *(["--key", key] if name == "worker" else [])]
+        settings = self._settings(home, self.uri(name)) | {"LEARNGATE_READY_FILE": str(ready)}
+        with log.open("w") as output:
+            process = subprocess.Popen(command, env=settings, cwd=self.folder, stdout=output, stderr=output)
+        self.cleanup.callback(process.wait)
+        self.cleanup.callback(process.kill)
+        process.home, process.ready, process.log = home, ready, log
+        self.daemons.append(process)
+        return process
+
+    def await_daemons(self):
+        for each in self.daemons:
+            eventually(lambda each=each: each.ready.exists() or each.poll() is not None, 120)
+            assert each.ready.exists(), each.log.read_text()
+        return self
+
+    def init(self, pod, policy):
+        learngate.init(pod, policy, home=self.folder / "operator", uri=self.uri("operator"), timeout=120)
+
+    def connect(self, pod, role):
+        """With the key that `init` made for a role, or with none as the auditor."""
+        key = None if role == "auditor" else role
+        client = learngate.connect(pod, key, home=self.folder / "operator", uri=self.uri(role), timeout=120)
+        return self.cleanup.enter_context(client)
+
+    def _settings(self, home, uri):
+        return os.environ | {
+            "LEARNGATE_HOME": str(self.folder / home),
+            "LEARNGATE_URI": uri,
+            "LEARNGATE_TIMEOUT": "120",
+        }
+
+
+class Team:
+    def __init__(self, site, pod, policy):
+        self.pod = pod
+        site.init(pod, policy)
+        for role in ("operator", "agent", "verifier", "app", "auditor"):
+            setattr(self, role, site.connect(pod, role))

@@ -1,0 +1,83 @@
+"""A replica set of three loses its primary under load, with two workers and two projectors racing."""
+
+import signal
+import time
+
+import bson
+import pytest
+
+from learngate.events.store.schema import LOG
+from tests.cluster.servers import PATIENCE, once_it_answers, primary
+from tests.cluster.traffic import EVENTS, Traffic
+from tests.stories import eventually
+
+
+@pytest.fixture(scope="module")
+def deployment(servers):
+    return servers.replica_set(3)
+
+
+@pytest.fixture
+def traffic(site):
+    site.set_up()
+    for name in ("worker", "worker", "projector", "projector"):
+        site.start(name)
+    yield Traffic(site.await_daemons(), "support")
+    for daemon in site.daemons:
+        assert daemon.poll() is None
+        assert "pod halted" not in daemon.log.read_text()
+
+
+def rejoined(node):
+    return once_it_answers(lambda: node.client.admin.command("replSetGetStatus")["myState"] in (1, 2))
+
+
+def test_killing_the_primary_loses_nothing(deployment, traffic):
+    with traffic:
+        traffic.go_on(EVENTS // 2)
+        old = primary(deployment.nodes)
+        old.kill()
+        traffic.go_on(500)
+        old.start()
+        traffic.go_on(EVENTS // 2)
+        rejoined(old)
+    traffic.check()
+
+
+def test_commits_that_a_cut_off_primary_rolls_back_were_never_promised_or_shown(deployment, site, traffic):
+    with traffic:
+        traffic.go_on(EVENTS // 2)
+        old = primary(deployment.nodes)
+        others = [node for node in deployment.nodes if node is not old]
+        rollbacks, log = old.command("replSetGetRBID")["rbid"], old.client[site.database][LOG]
+
+        # A worker is held just before it appends, so that what the others miss includes commits.
+        held = old.fail_point("hangDuringBatchInsert", "alwaysOn", nss=log.full_name)
+        old.command("waitForFailPoint", "hangDuringBatchInsert", timesEntered=held + 1, maxTimeMS=PATIENCE * 1000)
+        for node in others:
+            node.fail_point("stopReplProducer", "alwaysOn")
+        shared = log.count_documents({})
+        old.fail_point("hangDuringBatchInsert", "off")
+        eventually(lambda: log.count_documents({}) > shared)
+        time.sleep(1)  # A chance for a client or a daemon to believe them.
+
+        old.process.send_signal(signal.SIGSTOP)
+        # The workers go too, or their driver would send the very same commits again and hide the fork.
+        for worker in [each for each in site.daemons if "worker" in each.home]:
+            worker.kill()
+            site.daemons.remove(worker)
+        for node in others:
+            node.fail_point("stopReplProducer", "off")
+        primary(others)
+        old.process.send_signal(signal.SIGCONT)
+        for home in ("worker-run-0", "worker-run-1"):
+            site.start("worker", home=home)
+        once_it_answers(lambda: old.client.admin.command("replSetGetRBID")["rbid"] > rollbacks)
+        traffic.go_on(EVENTS // 2)
+        rejoined(old)
+
+    traffic.check()
+    uuid = next(site.db.list_collections(filter={"name": LOG}))["info"]["uuid"].as_uuid()
+    files = (old.folder / "rollback" / str(uuid)).glob("*.bson")
+    undone = {document["hash"] for file in files for document in bson.decode_all(file.read_bytes())}
+    assert undone - {entry.hash for entry in traffic.chain()}

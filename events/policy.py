@@ -83,6 +83,10 @@ class Plan(Record):
     def _is_coherent(self) -> Self:
         if len(self.cases) > limits.SUITE_CASES:
             raise ValueError(f"{len(self.cases):,} cases are over the limit of {limits.SUITE_CASES:,} a plan")
+        if sum(len(case.encode(errors="replace")) for case in (*self.cases, *self.smoke)) > limits.SUITE_BYTES:
+            raise ValueError(
+                f"the case ids are over the limit of {limits.SUITE_BYTES // 2**20} MiB a plan. Shorten them"
+            )
         if len(set(self.cases)) != len(self.cases):
             raise ValueError("a case is listed twice")
         if self.design == "suite" and len(self.cases) < self.min_cases:

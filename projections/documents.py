@@ -84,13 +84,17 @@ def evidence_document(state: State, entry: Entry, effects: list[Effect]) -> Docu
     if commit.source is None or commit.refusal:
         return None
     key = state.keys[commit.source.author]
+    reasons: dict[str, int] = {}  # Spelt out on each result, they could take the document past MongoDB's limit.
     for event, effect in zip(entry.events, effects, strict=True):
         if isinstance(event, EvidenceRecorded) and isinstance(effect, list):
             item: dict[str, Any] = {"form": event.form, "strength": strength(event, key), "note": event.note}
             if event.results:
                 rows = zip(event.results, effect, strict=True)
                 item |= {"arm": event.arm, "repeat": event.repeat or 1}
-                item["results"] = [(r.case, r.score, r.mark, r.interruptions, why) for r, why in rows]
+                item["results"] = [
+                    (r.case, r.score, r.mark, r.interruptions, reasons.setdefault(str(why), len(reasons)))
+                    for r, why in rows
+                ]
         elif isinstance(event, ReviewGiven):
             item = {"form": event.decision, "note": event.reason}
         elif isinstance(event, RollbackRequested | TextErased) and event.version:
@@ -110,6 +114,7 @@ def evidence_document(state: State, entry: Entry, effects: list[Effect]) -> Docu
         "key": key.name,
         "role": key.role,
         "versions": sorted({item["version"] for item in items}),
+        "reasons": list(reasons),
         "items": to_json(items).decode(),
     }
 

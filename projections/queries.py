@@ -81,11 +81,16 @@ def evidence(db: Db, pod: str, id: str, most: int = 200) -> Iterator[dict[str, A
     texts = log.texts_of(db, pod, [commit["source"] for commit in commits])
     for commit in reversed(commits):
         origin = {name: commit[name] for name in ("commit", "time", "key", "role", "source")}
-        for item in json.loads(commit["items"]):
-            if item["version"] == id:
-                note = item["note"]
-                text, rule = (
-                    text_of(texts.get(commit["source"], {}), note),
-                    note and withheld_by(note, commit["withheld"]),
-                )
-                yield origin | item | {"note": text, "note_id": None if rule else note, "withheld": rule}
+        for item in items_of(commit, id):
+            note = item["note"]
+            text, rule = text_of(texts.get(commit["source"], {}), note), note and withheld_by(note, commit["withheld"])
+            yield origin | item | {"note": text, "note_id": None if rule else note, "withheld": rule}
+
+
+def items_of(commit: Document, id: str) -> Iterator[dict[str, Any]]:
+    """What one document of the evidence view says of a version. A result ends with why it does not count, or ""."""
+    for item in json.loads(commit["items"]):
+        if item["version"] == id:
+            for result in item.get("results", ()):
+                result[-1] = commit["reasons"][result[-1]]
+            yield item

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from learngate.events import limits
 from learngate.events.fields import parse_json
 from learngate.files.source import problem
 
@@ -79,7 +80,7 @@ def _way_out(cause: str, rest: str) -> str:
     if "duplicate key" in cause:
         return "Keep one of the repeated keys."
     if "recursion" in cause:
-        return "It nests too deeply. Flatten it."
+        return f"It nests too deeply: the limit for content is {limits.NESTING} levels. Flatten it."
     if "EOF" in cause:
         return "It ends too soon. Check that it was written completely."
     if "trailing comma" in cause:

@@ -1,6 +1,5 @@
 """What a version is to be run on, and which of those runs the ledger already has."""
 
-import json
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ from learngate.events.store.connection import reaching
 from learngate.events.store.schema import EVIDENCE, Document
 from learngate.events.submitted import Arm
 from learngate.gate.suite import ARMS
+from learngate.projections import queries
 
 
 class Turn(NamedTuple):
@@ -51,8 +51,8 @@ def on_record(session: Session, id: str) -> tuple[dict[Turn, set[str]], set[Turn
     counted: dict[Turn, set[str]] = {}
     tried: set[Turn] = set()
     for commit in session.db[EVIDENCE].find({"pod": session.pod, "versions": id, "role": "verifier"}):
-        for item in json.loads(commit["items"]):
-            if item["version"] == id and "results" in item:
+        for item in queries.items_of(commit, id):
+            if "results" in item:
                 turn = Turn(item["arm"], item["repeat"])
                 counted.setdefault(turn, set()).update(case for case, *_, why_not in item["results"] if not why_not)
                 if commit["key"] == _registered_name(session):

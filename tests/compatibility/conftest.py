@@ -1,0 +1,1 @@
+from tests.worker.bench import bench, server  # noqa: F401

@@ -7,13 +7,22 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: demo test lint
+.PHONY: demo test lint faults bench
 
 demo: $(INSTALLED)
 	$(BIN)/learngate demo
 
 test: $(INSTALLED)
 	$(BIN)/pytest -n 2 --dist loadfile
+
+faults: $(INSTALLED)
+	$(BIN)/python -m tests.faults $(ARGS)
+
+# The peers go in an environment of their own.
+bench:
+	$(MAKE) VENV=build/bench-venv build/bench-venv/.installed
+	build/bench-venv/bin/python -m pip install --quiet --disable-pip-version-check -r benchmarks/speed/requirements.txt
+	build/bench-venv/bin/python -m benchmarks.speed $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -1,0 +1,41 @@
+"""The real command line, with a process that takes orders: SIGUSR1 makes it read them from the file `orders`.
+
+`die_after` names a write, such as "insert log". The process kills itself as soon as the database confirms the next one.
+`clock` moves its wall clock by that many seconds.
+"""
+
+import json
+import os
+import signal
+import time
+from pathlib import Path
+
+from pymongo import monitoring
+
+orders = {"die_after": None, "clock": 0}
+
+
+class Trap(monitoring.CommandListener):
+    fatal = None
+
+    def started(self, event):
+        if f"{event.command_name} {event.command.get(event.command_name)}" == orders["die_after"]:
+            self.fatal = event.request_id
+
+    def succeeded(self, event):
+        if event.request_id == self.fatal:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    def failed(self, event):
+        pass
+
+
+if __name__ == "__main__":
+    file, wall = Path(os.environ["LEARNGATE_HOME"]) / "orders", time.time
+    time.time = lambda: wall() + orders["clock"]
+    signal.signal(signal.SIGUSR1, lambda *_: (orders.update(json.loads(file.read_text())), file.unlink()))
+    monitoring.register(Trap())
+
+    from learngate.cli import main
+
+    main()

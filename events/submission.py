@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Literal
 
 from pydantic import Field, ValidationError
@@ -20,6 +21,7 @@ from learngate.events.texts import SALT_LENGTH, WITHHELD, Texts, digest_of
 DOMAIN: Literal["learngate submission 1"] = "learngate submission 1"
 
 _REFERENCE = re.compile(f"[0-9a-f]{{64}}|{WITHHELD}[a-z0-9_]{{1,40}}")
+_NEW_VERSIONS = (BaselineSeeded, VersionProposed)
 
 
 class Submission(Record):
@@ -29,9 +31,14 @@ class Submission(Record):
     id: Hex16
     events: Annotated[list[Submitted], Field(min_length=1, max_length=limits.SUBMISSION_EVENTS)]
 
+    @cached_property
+    def texts(self) -> list[str]:
+        """The reference of each of its texts."""
+        return [text for event in self.events for text in event.texts()]
+
     def references(self) -> list[str]:
         """The digests of its texts, without those that the client withheld."""
-        return [text for event in self.events for text in event.texts() if not text.startswith(WITHHELD)]
+        return [text for text in self.texts if not text.startswith(WITHHELD)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,7 +118,7 @@ def parse_submission(body: str | bytes) -> Submission:
         raise InvalidInput(f"{place} is malformed ({problem['type']}). See `learngate schema`.", "malformed") from None
     except ValueError:
         raise InvalidInput("The submission is not strict JSON: no NaN and no repeated key.", "malformed") from None
-    if not all(_REFERENCE.fullmatch(text) for event in submission.events for text in event.texts()):
+    if not all(map(_REFERENCE.fullmatch, submission.texts)):
         raise InvalidInput("A text stands in the signed bytes, where only its digest may.", "malformed")
     return submission
 
@@ -136,8 +143,12 @@ def screen_labels(events: Iterable[Event], allow: Collection[str]) -> None:
         )
 
 
+def new_versions(events: Iterable[Event]) -> list[BaselineSeeded | VersionProposed]:
+    return [event for event in events if isinstance(event, _NEW_VERSIONS)]
+
+
 def check_counts(events: Sequence[Event]) -> None:
-    versions = sum(isinstance(event, BaselineSeeded | VersionProposed) for event in events)
+    versions = len(new_versions(events))
     if len(events) > limits.SUBMISSION_EVENTS or versions > limits.SUBMISSION_VERSIONS:
         raise InvalidInput(
             f"The limit for one submission is {limits.SUBMISSION_EVENTS:,} events, of which "

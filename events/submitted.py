@@ -28,8 +28,13 @@ class Event(Record):
         return ()
 
     def texts(self) -> list[str]:
-        values = [getattr(self, field) for field in self.TEXTS]
-        return [text for value in values if value is not None for text in ([value] if type(value) is str else value)]
+        found, fields = [], self.__dict__
+        for name in self.TEXTS:
+            if type(value := fields[name]) is str:
+                found.append(value)
+            elif value:
+                found += value
+        return found
 
 
 class PolicySet(Event):
@@ -123,7 +128,7 @@ class EvidenceRecorded(Event):
     note: Note | None = None
 
     def labels(self) -> Iterable[str | None]:
-        return [result.case for result in self.results or ()]
+        return [result.case for result in self.results] if self.results else ()
 
     @model_validator(mode="after")
     def _matches_its_form(self) -> Self:

@@ -1,8 +1,7 @@
 """Free text sits beside the chain, under a salted digest, so that erasing it changes no commit."""
 
+from hashlib import sha256
 from typing import TypeAlias
-
-from learngate.events.signing import sha256
 
 # One submission's texts: digest -> [salt, text].
 Texts: TypeAlias = dict[str, list[str]]
@@ -12,16 +11,17 @@ WITHHELD = "withheld:"
 
 
 def digest_of(salt: str, text: str) -> str:
-    return sha256(salt + text)
+    return sha256((salt + text).encode()).hexdigest()
 
 
 def matches(digest: str, stored: object) -> bool:
     """Whether `stored` is the salt and the text that `digest` was made from."""
-    match stored:
-        # With a salt of any length, the start of a text could be moved into it unseen.
-        case [str(salt), str(text)] if len(salt) == SALT_LENGTH and salt.isascii():
-            return digest_of(salt, text) == digest
-    return False
+    if type(stored) is not list or len(stored) != 2:
+        return False
+    salt, text = stored
+    # With a salt of any length, the start of a text could be moved into it unseen.
+    shaped = type(salt) is type(text) is str and len(salt) == SALT_LENGTH and salt.isascii()
+    return shaped and digest_of(salt, text) == digest
 
 
 def text_of(texts: Texts, reference: str | None) -> str | None:

@@ -44,10 +44,10 @@ def admit(state: State, event: Submitted, key: KeySet, moment: Moment) -> None:
         needed = " or ".join(roles)
         raise Refused(f"Key {key.name} has the role {key.role}; this {event.type} needs {needed}.", "wrong_role")
     match event:
-        case RunServed() | OutcomeRecorded():
-            return
         case EvidenceRecorded():
             _known(state, event.version)
+        case RunServed() | OutcomeRecorded():
+            return
         case VersionProposed() | BaselineSeeded():
             _admit_version(state, event, moment)
         case ReviewGiven():

@@ -111,12 +111,12 @@ class _Sitting:
         admit(self.draft, event, key, self.moment)
         self.effects.append(apply(self.draft, event, self.moment))
         match event:
-            case RunServed() | OutcomeRecorded():
-                return
             case EvidenceRecorded():
                 # Results are judged at the end, so that all the repeats of one submission count together.
                 if key.role == "verifier" and event.arm == "candidate":
                     self._heed_smoke(event)
+                return
+            case RunServed() | OutcomeRecorded():
                 return
             case VersionProposed() | BaselineSeeded():
                 self._read(self.draft.versions[event.version], shelf)

@@ -31,7 +31,7 @@ from learngate.events.texts import withheld_by
 from learngate.gate import runs
 from learngate.gate.experiment import Experiment, watch_over
 from learngate.gate.state import Activation, Candidate, Ending, Moment, Run, State, Version
-from learngate.gate.weighing import completed_by, weigh
+from learngate.gate.weighing import completed_by, tally_notes, weigh
 
 # What became of an event: for evidence, why each result does not count; for an outcome, the run that it closed;
 # for a run or an outcome that does not count, why not.
@@ -61,6 +61,8 @@ def advance(draft: State, entry: Entry) -> State:
     """Move a draft that has taken a commit's events to that commit's place in the chain."""
     commit = entry.commit
     draft.ledger, draft.seq, draft.hash, draft.time = commit.ledger, commit.seq, entry.hash, commit.time
+    if commit.source and (key := draft.keys.get(commit.source.author)):
+        tally_notes(draft, entry.events, key)
     draft.root = draft.root or (commit.source.author if commit.source else "")
     return draft
 
@@ -94,12 +96,12 @@ def in_order(entry: Entry) -> Iterator[Submitted | Decided]:
 def apply(draft: State, event: Submitted | Decided, moment: Moment) -> Effect:
     key = moment.key
     match event:
+        case EvidenceRecorded() if key:
+            return weigh(draft, event, key, moment)
         case RunServed() if key:
             return runs.serve(draft, event, key, moment.time)
         case OutcomeRecorded() if key:
             return runs.answer(draft, event, key)
-        case EvidenceRecorded() if key:
-            return weigh(draft, event, key, moment)
         case VersionProposed() if key:
             _propose(draft, event, key, moment)
         case BaselineSeeded() if key:

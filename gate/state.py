@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from rpds import HashTrieMap, HashTrieSet
@@ -182,7 +182,7 @@ class State:
     owners: HashTrieMap[tuple[str, str], str] = field(default_factory=HashTrieMap)
 
     def draft(self) -> State:
-        return copy(self)
+        return State(*_PARTS(self))
 
     def slot(self, kind: str) -> Slot:
         return self.slots.get(kind) or Slot()
@@ -217,6 +217,9 @@ class State:
 
     def put_candidate(self, id: str, candidate: Candidate) -> None:
         self.candidates = self.candidates.insert(id, candidate)
+
+
+_PARTS = attrgetter(*(part.name for part in fields(State)))
 
 
 class Moment(NamedTuple):

@@ -26,6 +26,9 @@ class WhyNot(StrEnum):
     NOT_AN_APP = "not signed by an app"
 
 
+_NOTES: dict[str, str] = {"opinion": WhyNot.OPINION, "trace": WhyNot.TRACE}
+
+
 def strength(event: EvidenceRecorded, key: KeySet) -> str:
     if event.form == "trace":
         return "medium"
@@ -34,12 +37,12 @@ def strength(event: EvidenceRecorded, key: KeySet) -> str:
 
 def weigh(draft: State, event: EvidenceRecorded, key: KeySet, moment: Moment) -> list[str]:
     """Take in what counts. Returns, for each result or for the one note, why it does not, or ""."""
-    version, candidate = draft.versions[event.version], draft.candidates.get(event.version)
-    plan, results = draft.plan_of(version), event.results or []
-    if event.form != "results":
-        reasons: list[str] = [WhyNot.OPINION if event.form == "opinion" else WhyNot.TRACE]
-    elif key.role != "verifier":
-        reasons = [WhyNot.NOT_A_VERIFIER] * len(results)
+    version = draft.versions[event.version]
+    if (form := event.form) != "results":
+        return [_NOTES[form]]
+    candidate, plan, results = draft.candidates.get(version.id), draft.plan_of(version), event.results or []
+    if key.role != "verifier":
+        reasons: list[str] = [WhyNot.NOT_A_VERIFIER] * len(results)
     elif candidate is None or plan is None:
         reasons = [WhyNot.LATE] * len(results)
     else:
@@ -50,8 +53,17 @@ def weigh(draft: State, event: EvidenceRecorded, key: KeySet, moment: Moment) ->
     return reasons
 
 
+def tally_notes(draft: State, events: list[Submitted], key: KeySet) -> None:
+    """Once a commit and not once a note, which no verdict can notice: a note counts for nothing."""
+    notes = Counter((e.version, e.form) for e in events if isinstance(e, EvidenceRecorded) and e.form != "results")
+    for (id, form), amount in notes.items():
+        draft.put(tallied(draft.versions[id], key, form, Counter({_NOTES[form]: amount})))
+
+
 def completed_by(state: State, events: list[Submitted]) -> frozenset[tuple[str, Arm, str]]:
     """The cases that a submission completes, known beforehand so that the order of its repeats does not matter."""
+    if not state.candidates:
+        return frozenset()
     planned = [
         (event, plan)
         for event in events

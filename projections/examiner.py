@@ -99,9 +99,9 @@ class Examiner:
 
     def _check_texts(self, entry: Entry, texts: Texts) -> None:
         commit = entry.commit
-        references = entry.submission.references() if entry.submission else []
+        named, references = (entry.submission.texts, entry.submission.references()) if entry.submission else ([], [])
         kept = set(references) - commit.withheld.keys()
-        self.report.attested["withheld"] += sum(len(event.texts()) for event in entry.events) - len(kept)
+        self.report.attested["withheld"] += len(named) - len(kept)
         for digest in sorted(texts.keys() - kept):
             self.fault(f"text {digest[:12]} is stored with it, but is not one that it kept")
         for digest in references:

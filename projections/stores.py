@@ -8,7 +8,7 @@ import bson
 from pymongo import ReplaceOne
 
 from learngate.events.store.log import suppress_duplicates
-from learngate.events.store.schema import Db, Document
+from learngate.events.store.schema import EVIDENCE, Db, Document
 
 
 class ViewStore(Protocol):
@@ -31,6 +31,10 @@ class MongoViews:
         return found
 
     def put(self, view: str, documents: list[Document]) -> None:
+        if view == EVIDENCE:  # These never change, and an insert costs a fifth of an upsert.
+            with suppress_duplicates():
+                self._db[view].insert_many(documents, ordered=False)
+            return
         # Where a newer document stands, the upsert collides with it: a slow projector never takes a view back.
         writes = [
             ReplaceOne({"_id": each["_id"], "pod": each["pod"], "seq": {"$lt": each["seq"]}}, each, upsert=True)

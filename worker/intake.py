@@ -16,10 +16,10 @@ from learngate.events.submission import (
     check_counts,
     check_size,
     flagged_texts,
+    new_versions,
     parse_submission,
     screen_labels,
 )
-from learngate.events.submitted import BaselineSeeded, VersionProposed
 from learngate.events.texts import Texts, matches
 
 
@@ -39,7 +39,7 @@ class Opened(NamedTuple):
 
     def contents(self) -> dict[str, str]:
         """The content of each new version, unless it was withheld."""
-        new = [event for event in self.submission.events if isinstance(event, BaselineSeeded | VersionProposed)]
+        new = new_versions(self.submission.events)
         return {event.version: self.texts[event.content][1] for event in new if event.content in self.texts}
 
 
@@ -54,14 +54,17 @@ def open_envelope(envelope: Envelope, ledger: str, allow: list[str]) -> Opened:
     allowing = allowed(events, allow)
     screen_labels(events, allowing)
     texts = _texts(envelope, submission)
-    check_size(replace(envelope, texts=to_json(texts)))  # Without any padding, which nobody signed.
-    contents = {event.content for event in events if isinstance(event, BaselineSeeded | VersionProposed)}
+    if len(envelope.body) + len(envelope.texts) > limits.SUBMISSION_BYTES:
+        check_size(replace(envelope, texts=to_json(texts)))  # Without any padding, which nobody signed.
+    contents = {event.content for event in new_versions(events)}
     for digest, (_, text) in texts.items():
         if digest in contents:
             check_content_size(text)
         elif len(text) > limits.NOTE_CHARACTERS:
             raise InvalidInput(f"A note is over the limit of {limits.NOTE_CHARACTERS:,} characters.", "limit")
     flagged = flagged_texts([text for _, text in texts.values()], allowing)
+    if not flagged:
+        return Opened(submission, texts, {})
     withheld = {digest: flagged[text] for digest, (_, text) in texts.items() if text in flagged}
     return Opened(submission, {digest: texts[digest] for digest in texts if digest not in withheld}, withheld)
 
@@ -77,6 +80,6 @@ def _texts(envelope: Envelope, submission: Submission) -> Texts:
         raise Altered from None
     if not isinstance(texts, dict) or texts.keys() != set(references):
         raise Altered
-    if not all(matches(digest, stored) for digest, stored in texts.items()):
+    if not all(map(matches, texts, texts.values())):
         raise Altered
     return texts

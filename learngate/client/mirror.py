@@ -48,13 +48,10 @@ class Mirror:
     def refresh(self) -> None:
         """Read what has changed. A document older than ours means that the database lost history: ours stays."""
         session = self._session
-        active = session.db[ACTIVE]
-        for mark in list(active.find({"pod": session.pod}, {"kind": 1, "seq": 1, "halted": 1})):
-            held = self._documents.get(mark["kind"])
-            if held and (held["seq"], held.get("halted")) == (mark["seq"], mark.get("halted")):
-                continue
-            if found := active.find_one({"_id": mark["_id"]}):
-                self._hold(found, held)
+        held = dict(self._documents)
+        same = [{name: each.get(name) for name in ("kind", "seq", "halted")} for each in held.values()]
+        for found in session.db[ACTIVE].find({"pod": session.pod} | ({"$nor": same} if same else {})):
+            self._hold(found, held.get(found["kind"]))
         self._current = halts.by_worker(session.db, session.pod) is None
 
     def catch_up(self) -> None:

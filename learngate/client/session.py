@@ -9,8 +9,9 @@ from typing import NamedTuple, TypeVar
 
 import pymongo
 from pymongo.errors import PyMongoError
-from tenacity import RetryError, Retrying, retry_if_exception, retry_if_result, stop_after_delay, wait_exponential
+from tenacity import RetryError, Retrying, retry_if_exception, retry_if_result, stop_after_delay
 
+from learngate.client.pace import Pace
 from learngate.events.errors import BrokenLog, InvalidInput, NotFound, Refused, Unavailable
 from learngate.events.policy import Policy
 from learngate.events.store import halts, inbox
@@ -68,6 +69,7 @@ class Session:
         self._rules: Rules | None = None
         self._rules_read = 0.0
         self._closed = False
+        self._receipts, self._views = Pace(), Pace()
         self.forget_connection()
 
     @property
@@ -128,7 +130,8 @@ class Session:
     def show(self, envelope: Envelope) -> Receipt:
         """Returns once the envelope's events are in the log and in the views."""
         receipt = self.deliver(envelope)
-        self.await_views(receipt.seq)
+        self._views.before_first_look()
+        self.await_views(receipt.seq, pace=self._views)
         return receipt
 
     def deliver(self, envelope: Envelope, timeout: float | None = None, *, sent: bool = False) -> Receipt:
@@ -143,10 +146,11 @@ class Session:
                     self.check_whole()
                 inbox.send(self.db, envelope)
                 sent_at = time.monotonic()
+                self._receipts.before_first_look()
             return self.db[RECEIPTS].find_one({"pod": self.pod, "author": envelope.author, "id": envelope.id})
 
         try:
-            found = self.poll(attempt, "The worker has not answered", timeout)
+            found = self.poll(attempt, "The worker has not answered", timeout, None if sent else self._receipts)
         except Unavailable as error:
             with reaching():
                 raise Unavailable(
@@ -166,16 +170,18 @@ class Session:
         )
         return {receipt["digest"]: receipt["seq"] for receipt in found if not receipt["refusal"]}
 
-    def await_views(self, seq: int, timeout: float | None = None) -> None:
+    def await_views(self, seq: int, timeout: float | None = None, pace: Pace | None = None) -> None:
         what = f"It is committed, at seq {seq}, but the projector has not shown it"
-        self.poll(lambda: self._check_running().get("seq", 0) >= seq or None, what, timeout)
+        self.poll(lambda: self._check_running().get("seq", 0) >= seq or None, what, timeout, pace)
 
-    def poll(self, look: Callable[[], T | None], what: str, timeout: float | None = None) -> T:
+    def poll(
+        self, look: Callable[[], T | None], what: str, timeout: float | None = None, pace: Pace | None = None
+    ) -> T:
         """Look, ever less often, until there is something to see. The database may come and go meanwhile."""
         seconds = self.timeout if timeout is None else timeout
         retrying = Retrying(
             retry=retry_if_result(lambda seen: seen is None) | retry_if_exception(_is_passing),
-            wait=wait_exponential(multiplier=0.002, exp_base=1.3, max=0.1),
+            wait=pace or Pace(),
             stop=stop_after_delay(seconds),
         )
         try:

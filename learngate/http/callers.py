@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from learngate.client.client import Client
+from learngate.client.pace import Pace
 from learngate.client.session import Session
 from learngate.events.errors import Error, Unavailable
 from learngate.http import tokens
@@ -22,13 +23,15 @@ class _Session(Session):
 
     stopping: threading.Event
 
-    def poll(self, look: Callable[[], T | None], what: str, timeout: float | None = None) -> T:
+    def poll(
+        self, look: Callable[[], T | None], what: str, timeout: float | None = None, pace: Pace | None = None
+    ) -> T:
         def look_or_leave() -> T | None:
             if (seen := look()) is None and self.stopping.is_set():
                 raise Unavailable("The server is stopping. Retry with the same Idempotency-Key.")
             return seen
 
-        return super().poll(look_or_leave, what, timeout)
+        return super().poll(look_or_leave, what, timeout, pace)
 
 
 class Callers:

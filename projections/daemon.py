@@ -16,6 +16,7 @@ from learngate.events.store.schema import (
     identities,
     provision_views,
 )
+from learngate.events.store.snapshots import Snapshot, Snapshots
 from learngate.gate.chain import extend
 from learngate.gate.evolve import Effect, erasures
 from learngate.gate.state import State
@@ -23,6 +24,7 @@ from learngate.projections.projection import Projection
 from learngate.projections.replay import fetcher, rebuild
 from learngate.projections.stores import MongoViews
 
+_MOST_LINGER_SECONDS = 0.05
 _NAMED = {"_id": {"$type": "string"}}
 
 
@@ -34,8 +36,9 @@ class Projector(Daemon):
     name = "projector"
     watches = LOG
 
-    def __init__(self, db: Db, partition: Partition = EVERY_POD) -> None:
-        super().__init__(db, partition)
+    def __init__(self, db: Db, partition: Partition = EVERY_POD, snapshots: Snapshots | None = None) -> None:
+        super().__init__(db, partition, snapshots)
+        self._crowded = False
         self._states: dict[str, State] = {}
         self._positions: dict[str, Document] = {}
         # Names the view collections as they now exist. A pod projected under another stamp has lost some.
@@ -64,6 +67,12 @@ class Projector(Daemon):
             return False
         self._mark(pod, None)
         return more
+
+    def linger(self, worked: float) -> float:
+        # A turn costs the same few writes for one commit as for hundreds, and takes the processor from the worker.
+        # A writer that waits for the views needs longer than one turn to come back, so it loses nothing.
+        crowded, self._crowded = self._crowded, False
+        return min(worked * (4 if crowded else 1), _MOST_LINGER_SECONDS)
 
     def _project(self, pod: str) -> bool:
         state = self._states.get(pod) or State()
@@ -95,16 +104,19 @@ class Projector(Daemon):
             self._flush(projection)  # What came before the break is sound.
             raise
         self._flush(projection)
+        self._crowded |= len(page) > 1
         return log.is_full(page)
 
     def _flush(self, projection: Projection) -> None:
         projection.flush(stamp=self._stamp)
         state = self._states[projection.pod] = projection.state
+        self.snapshots.note(projection.pod, Snapshot(state.seq, state.hash, None, state))
         self._positions[projection.pod] = {"seq": state.seq, "hash": state.hash, "stamp": self._stamp}
 
     def _reach_position(self, pod: str) -> State:
         """Fold, without writing, what the views reflect already."""
-        state, seq = self._states.get(pod) or State(), self._position(pod)
+        seq = self._position(pod)
+        state: State = self._states.get(pod) or self.snapshots.load(self.db, pod, seq) or State()
         if seq and not log.holds(self.db, pod, seq, self._positions[pod].get("hash", "")):
             raise _cut_short(pod, seq)
         for page in log.pages(self.db, pod, state.seq) if state.seq < seq else ():

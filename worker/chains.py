@@ -7,6 +7,7 @@ from learngate.events.commit import Entry
 from learngate.events.errors import BrokenLog
 from learngate.events.store import halts, log
 from learngate.events.store.schema import Db
+from learngate.events.store.snapshots import Snapshot, Snapshots
 from learngate.events.submission import Envelope
 from learngate.gate.chain import extend
 from learngate.gate.evolve import erasures
@@ -35,42 +36,51 @@ class Chains:
     `erasing` has, by pod, the source and digest of each text that a commit erased and that may still be stored.
     """
 
-    def __init__(self, db: Db, witness: Witness) -> None:
+    def __init__(self, db: Db, witness: Witness, snapshots: Snapshots) -> None:
         self._db = db
         self._witness = witness
         self._states: dict[str, State] = {}
         self.ledger = ""
-        self.due: dict[str, int] = {}
+        self._snapshots = snapshots
+        # A pod whose snapshot is at its head stays on disk until it has work.
+        self._resting = snapshots.places()
+        self._erased: dict[str, frozenset[tuple[str, str]]] = {}
+        self.due = {pod: due for pod, (_, due) in self._resting.items() if due is not None}
         self.reloaded: set[str] = set()
         self.erasing: dict[str, set[tuple[str, str]]] = {}
 
     def state(self, pod: str) -> State:
         return self._states.get(pod) or _UNBORN
 
+    def reached(self, pod: str) -> int:
+        return self._resting[pod][0] if pod in self._resting else self.state(pod).seq
+
     def seen(self) -> dict[str, int]:
         return {pod: seq for pod, (seq, _) in self._witness.heads(self.ledger).items()}
 
     def keep(self, pod: str, state: State) -> None:
-        if state.seq:
-            self._states[pod] = state
-            self._witness.saw(self.ledger, pod, state.seq, state.hash)
         self.due.pop(pod, None)
         if (due := state.due()) is not None:
             self.due[pod] = due
+        if state.seq:
+            self._states[pod] = state
+            self._witness.saw(self.ledger, pod, state.seq, state.hash)
+            # A pod with erasures is due at every start, in case a backup has brought a text back.
+            erased = self._erased.get(pod, frozenset())
+            self._snapshots.note(pod, Snapshot(state.seq, state.hash, 0 if erased else due, (state, erased)))
 
     def note_erasures(self, pod: str, state: State, entry: Entry) -> None:
-        for text in erasures(state, entry):
-            self.erasing.setdefault(pod, set()).add(text)
+        self._must_erase(pod, frozenset(erasures(state, entry)))
 
     def catch_up(self, pod: str, envelopes: list[Envelope], *, halted: bool) -> Filed:
         """Reach the log's head. Returns where each of the envelopes' ids is filed already. Raises BrokenLog."""
         ids: defaultdict[str, list[str]] = defaultdict(list)
         for envelope in envelopes:
             ids[envelope.author] += [envelope.id, envelope.digest]
-        # A standby may be so far behind that its own head is still there, so it heeds what the others saw.
         if halted or pod not in self._states:
-            mark = halts.by_worker(self._db, pod)
-            self._insist(pod, (mark["lost"][0], mark["lost"][1]) if mark and mark["lost"] else None)
+            self._heed_others(pod)
+        if pod in self._resting:
+            self._wake(pod)
         if (seen := self._witness.head(self.ledger, pod)) and seen[0] > self.state(pod).seq:
             self._insist(pod, seen)
         while True:
@@ -83,6 +93,23 @@ class Chains:
                 raise log.Conflict("a new primary has yet to show its latest commits")
             else:
                 return {(row["author"], row["id"]): (row["digest"], row["seq"]) for row in rows}
+
+    def _heed_others(self, pod: str) -> None:
+        """A standby may be so far behind that its own head is still there."""
+        mark = halts.by_worker(self._db, pod)
+        self._insist(pod, (mark["lost"][0], mark["lost"][1]) if mark and mark["lost"] else None)
+
+    def _wake(self, pod: str) -> None:
+        state, erased = self._snapshots.load(self._db, pod) or (_UNBORN, frozenset())
+        del self._resting[pod]
+        self.reloaded.add(pod)
+        self._must_erase(pod, erased)
+        self.keep(pod, state)
+
+    def _must_erase(self, pod: str, texts: frozenset[tuple[str, str]]) -> None:
+        if texts:
+            self._erased[pod] = self._erased.get(pod, frozenset()) | texts
+            self.erasing.setdefault(pod, set()).update(texts)
 
     def _read_on(self, pod: str, state: State) -> None:
         self.reloaded.add(pod)
@@ -98,4 +125,5 @@ class Chains:
             self._states.pop(pod, None)
             self.due.pop(pod, None)
             self.erasing.pop(pod, None)
+            self._erased.pop(pod, None)
             raise CutShort(pod, head)

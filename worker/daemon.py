@@ -15,6 +15,7 @@ from learngate.events.signing import Signer
 from learngate.events.store import halts, inbox, log
 from learngate.events.store.daemon import EVERY_POD, Daemon, Partition
 from learngate.events.store.schema import INBOX, LOG, META, Db, identities, provision_inbox
+from learngate.events.store.snapshots import Snapshots
 from learngate.events.submission import Envelope
 from learngate.gate.state import State
 from learngate.worker.chains import Chains, CutShort, Filed
@@ -38,11 +39,12 @@ class Worker(Daemon):
         partition: Partition = EVERY_POD,
         clock: Callable[[], int] | None = None,
         witness: Witness | None = None,
+        snapshots: Snapshots | None = None,
     ) -> None:
-        super().__init__(db, partition)
+        super().__init__(db, partition, snapshots)
         self._signer = signer
         self._clock = clock or SteadyClock()
-        self._chains = Chains(db, witness or Witness())
+        self._chains = Chains(db, witness or Witness(), self.snapshots)
         self._declared: set[str] = set()
         self._inbox = ""
         self._fenced = True
@@ -60,14 +62,15 @@ class Worker(Daemon):
         self._fenced = log.is_fenced(self.db)
         # A pod with an empty inbox may still have a deadline, perhaps from another worker's commits.
         heads = dict.fromkeys(self._chains.seen(), -1) | log.heads(self.db)
-        moved = {pod for pod, seq in heads.items() if seq != self._chains.state(pod).seq or not self._fenced}
+        moved = {pod for pod, seq in heads.items() if seq != self._chains.reached(pod) or not self._fenced}
         # A halted pod gets a turn at every sweep, since someone may have mended it.
         self._declared = set(halts.declared(self.db))
         return moved | self._declared | set(self._chains.erasing) | set(inbox.waiting_pods(self.db))
 
     def alarms(self) -> dict[str, float]:
         now = self._clock()
-        return {pod: (due - now) / 1000 for pod, due in self._chains.due.items() if pod not in self.halted}
+        mine = (pod for pod in self._chains.due if pod not in self.halted and self.partition.owns(pod))
+        return {pod: (self._chains.due[pod] - now) / 1000 for pod in mine}
 
     def turn(self, pod: str) -> bool:
         if not self._fenced:
@@ -163,10 +166,10 @@ class Worker(Daemon):
         if scribe.entries:
             log.store_texts(self.db, pod, scribe.texts)
             log.append(self.db, scribe.entries)
+            for entry in scribe.entries:
+                self._chains.note_erasures(pod, scribe.state, entry)
             self._chains.keep(pod, scribe.state)
             self._report(pod, scribe.entries)
-        for entry in scribe.entries:
-            self._chains.note_erasures(pod, scribe.state, entry)
         self._erase(pod)
         refused = {"pod": pod, "seq": {"$in": repeats}, "types": "SubmissionRefused"}
         entries = [*scribe.entries, *map(Entry.read, self.db[LOG].find(refused) if repeats else ())]

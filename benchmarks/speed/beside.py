@@ -42,6 +42,7 @@ _ROLLBACKS, _LOGGED = 100, 48_000
 @contextmanager
 def measures(track: Track) -> Iterator[Measures]:
     with throwaway_home() as home, postgres() as settings:
+        peers.create_tables(settings)
         contest = _Contest(track, home, settings)
         logged, aggregate = ours.new_pod(home.path), peers.new_aggregate(settings)
         track.race(1, ours.sender, logged, _LOGGED, BATCH)

@@ -32,8 +32,14 @@ def application(settings: dict[str, str], *, cache: bool = False) -> Application
     """With the cache, a writer that lost a race reads only the events that it has not seen."""
     cached = {"AGGREGATE_CACHE_MAXSIZE": "10"} if cache else {}
     return Application(
-        env={"PERSISTENCE_MODULE": "eventsourcing.postgres", "POSTGRES_POOL_SIZE": "1"} | settings | cached
+        env={"PERSISTENCE_MODULE": "eventsourcing.postgres", "POSTGRES_POOL_SIZE": "1", "CREATE_TABLE": "no"}
+        | settings
+        | cached
     )
+
+
+def create_tables(settings: dict[str, str]) -> None:
+    application(settings | {"CREATE_TABLE": "yes"}).close()
 
 
 def new_aggregate(settings: dict[str, str]) -> UUID:

@@ -20,6 +20,7 @@ from learngate.events.store.connection import brief
 from learngate.events.store.follow import Bell, backoff
 from learngate.events.store.log import Conflict
 from learngate.events.store.schema import Db
+from learngate.events.store.snapshots import Snapshots
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,8 @@ class Daemon(ABC):
     name: str
     watches: str
 
-    def __init__(self, db: Db, partition: Partition = EVERY_POD) -> None:
+    def __init__(self, db: Db, partition: Partition = EVERY_POD, snapshots: Snapshots | None = None) -> None:
+        self.snapshots = snapshots or Snapshots()
         self.db = db
         self.partition = partition
         self.log = logger(self.name)
@@ -76,6 +78,10 @@ class Daemon(ABC):
         """Seconds until a pod needs a turn though nothing has arrived."""
         return {}
 
+    def linger(self, worked: float) -> float:
+        """Seconds to let work gather after turns that took `worked` seconds and left none."""
+        return 0
+
     def drain(self) -> None:
         """Do all the work that there is now."""
         for pod in filter(
@@ -95,6 +101,7 @@ class Daemon(ABC):
                     backoff(self._stop, self._failed)(self._round, bell, ready)
         finally:
             bell.close()
+        self.snapshots.save(every=True)
         self.log.info("stopped")
 
     def stop(self) -> None:
@@ -132,15 +139,21 @@ class Daemon(ABC):
     def _round(self, bell: Bell, ready: Callable[[], None]) -> None:
         pause = min([self._sweep_at - time.monotonic(), *self.alarms().values()])
         rung = bell.wait(0 if self._busy else max(pause, 0.005))
-        if rung is None or time.monotonic() >= self._sweep_at:
+        if sweeping := rung is None or time.monotonic() >= self._sweep_at:
             self._busy |= self.sweep()
             self._sweep_at = time.monotonic() + bell.poll_seconds
         self._busy |= (rung or set()) | {pod for pod, left in self.alarms().items() if left <= 0}
+        start = time.monotonic()
         self._busy = {pod for pod in sorted(self._busy) if self.partition.owns(pod) and self._guarded_turn(pod)}
+        worked = time.monotonic() - start
         if not self.healthy:  # After the first turns, so that whoever waits for this finds a halted pod marked.
             self.healthy = True
             self.log.info("ready")
             ready()
+        if sweeping:
+            self.snapshots.save()
+        if not self._busy and (seconds := self.linger(worked)):
+            self._stop.wait(seconds)
 
     def _guarded_turn(self, pod: str) -> bool:
         try:

@@ -1,5 +1,6 @@
 """Commands that start, stop and look at the processes."""
 
+import gc
 import os
 import re
 import signal
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from learngate.events.store.daemon import Daemon, Partition
     from learngate.events.store.metrics import Measured
     from learngate.events.store.schema import Db
+    from learngate.events.store.snapshots import Snapshots
     from learngate.local.home import Home
 
 Share = Annotated[str, typer.Option("--partition", metavar="I/N", help="Take share I of N of the pods, from 1.")]
@@ -95,7 +97,8 @@ def worker(
 
     home, share = Home.find(), _partition(partition)
     signer = worker_key(home, key_file).signer
-    daemon = Worker(_open(home, "worker"), signer, share, witness=Witness(home.witness_file))
+    db = _open(home, "worker")
+    daemon = Worker(db, signer, share, witness=Witness(home.witness_file), snapshots=_snapshots(home, db, "worker"))
     daemon.log.info("signing", key=signer.public)
     _run(daemon, metrics)
 
@@ -106,8 +109,9 @@ def projector(partition: Share = "1/1", metrics: Metrics = None, _: Json = False
     from learngate.local.home import Home
     from learngate.projections.daemon import Projector
 
-    share = _partition(partition)
-    _run(Projector(_open(Home.find(), "projector"), share), metrics)
+    home, share = Home.find(), _partition(partition)
+    db = _open(home, "projector")
+    _run(Projector(db, share, _snapshots(home, db, "projector")), metrics)
 
 
 @command("embedder")
@@ -145,6 +149,15 @@ def _open(home: "Home", role: str) -> "Db":
     return db
 
 
+def _snapshots(home: "Home", db: "Db", name: str) -> "Snapshots":
+    from learngate import events, gate
+    from learngate.events.store import log
+    from learngate.events.store.snapshots import Snapshots, build_of
+
+    build = build_of(*(Path(package.__file__ or "").parent for package in (events, gate)))
+    return Snapshots(home.path / "snapshots" / f"{name}-{log.ledger_id(db)}.sqlite", build)
+
+
 def expose_metrics(daemon: "Measured", address: str) -> None:
     from learngate.events.store.daemon import logger
     from learngate.events.store.metrics import expose
@@ -166,6 +179,9 @@ def _run(daemon: "Daemon", metrics: str | None) -> None:
 
     for stop in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop, lambda *_: daemon.stop())
+    # Events come and go by the thousand and form no cycles, so the collector would mostly walk what stays.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)
     daemon.run(ready)
 
 

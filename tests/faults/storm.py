@@ -17,7 +17,7 @@ from pymongo import WriteConcern
 from learngate.client.recovery import restore
 from learngate.events.signing import Signer
 from learngate.events.store import halts, inbox, log
-from learngate.events.store.schema import INBOX, LOG, PODS, TEXTS, VIEWS
+from learngate.events.store.schema import EVIDENCE, INBOX, LOG, PODS, TEXTS, VIEWS
 from learngate.events.submission import seal, signed_message
 from learngate.events.submitted import EvidenceRecorded, RollbackRequested
 from learngate.local.home import Home
@@ -29,7 +29,7 @@ from tests.stories import SUITE, eventually, promote
 DAEMONS = ("worker", "projector")
 WRITES = {
     "worker": ("insert texts", "insert log", "update texts", "delete inbox"),
-    "projector": tuple(f"update {view}" for view in VIEWS),
+    "projector": tuple(f"{'insert' if view == EVIDENCE else 'update'} {view}" for view in VIEWS),
 }
 _LAUNCHER = [sys.executable, "-P", str(Path(__file__).with_name("launcher.py"))]
 _HISTORY_LOST, _FLOOD, _BASE = 286, 1_500, "Answer the question.\nBe brief about it.\n"

@@ -1,0 +1,101 @@
+"""A snapshot may only save time."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from learngate.events.store import halts, log
+from learngate.events.store.schema import LOG, TEXTS
+from learngate.events.store.snapshots import Snapshots
+from learngate.events.submitted import TextErased
+from learngate.projections.daemon import Projector
+from learngate.worker.daemon import Worker
+from tests.worker.bench import DEADLINE, Only
+
+
+@pytest.fixture
+def restart(bench, tmp_path, monkeypatch):
+    """Stops both daemons cleanly and starts them again. Returns a list that gets the seq of each commit they read."""
+    pages = log.pages
+
+    def run(build="one", meanwhile=lambda: None):
+        for daemon in (bench.worker, bench.projector):
+            daemon.snapshots.save(every=True)
+        meanwhile()
+        worker, projector = (Snapshots(tmp_path / name, build) for name in ("worker", "projector"))
+        share, read = Only(pod=bench.pod), []
+        bench.worker = Worker(bench.users["worker"], bench.keys["worker"], share, lambda: bench.now, snapshots=worker)
+        bench.projector = Projector(bench.users["projector"], share, projector)
+
+        def counted(*arguments):
+            for page in pages(*arguments):
+                read.extend(document["seq"] for document in page)
+                yield page
+
+        monkeypatch.setattr(log, "pages", counted)
+        return read
+
+    run()
+    return run
+
+
+def test_a_restart_reads_only_what_came_after_the_snapshot(bench, restart):
+    version = bench.propose()
+    read = restart()
+    bench.submit("verifier", *bench.results(version))
+    assert (read, bench.active()["id"]) == ([3], version)
+    assert bench.audit().problems == []
+
+
+def test_a_deadline_wakes_a_pod_that_was_left_on_disk(bench, restart):
+    version = bench.propose()
+    restart()
+    assert bench.pod not in bench.worker.sweep()
+    bench.now += DEADLINE
+    assert bench.drain().version(version)["reasons"] == ["evidence_missing"]
+
+
+@pytest.mark.parametrize("damage", ["another build", "a flipped byte", "not a database", "deleted"])
+def test_an_unusable_snapshot_only_costs_a_replay(bench, restart, tmp_path, damage):
+    version = bench.propose()
+
+    def spoil():
+        for path in (tmp_path / "worker", tmp_path / "projector"):
+            if damage == "a flipped byte":
+                with closing(sqlite3.connect(path)) as file, file:
+                    (value,) = file.execute("SELECT value FROM snapshots").fetchone()
+                    file.execute("UPDATE snapshots SET value = ?", (value.replace(b"case-1", b"case-x"),))
+            elif damage != "another build":
+                for each in tmp_path.glob(f"{path.name}*"):
+                    each.unlink()
+                if damage == "not a database":
+                    path.write_text("Nonsense. " * 100)
+
+    read = restart("two" if damage == "another build" else "one", spoil)
+    bench.submit("verifier", *bench.results(version))
+    assert (read.count(1), bench.active()["id"]) == (2, version)
+    assert 1 not in restart("two" if damage == "another build" else "one", bench.drain)
+
+
+def test_a_snapshot_of_commits_that_the_log_lost_is_not_built_upon(bench, restart):
+    bench.propose()
+    restart(meanwhile=lambda: bench.db[LOG].delete_one({"pod": bench.pod, "seq": 2}))
+    assert [bench.submit("agent", bench.opinion())["seq"] for _ in range(2)] == [2, 3]  # Its witness was in memory.
+    assert "older backup" in halts.why(bench.db, bench.pod)
+
+
+def test_an_erased_text_that_a_backup_brings_back_goes_at_the_next_start(bench, restart):
+    leak = bench.propose("Mention Harbourview.")
+    backup = bench.documents(TEXTS)
+    bench.submit("operator", TextErased(version=leak, reason="A name"))
+    read = restart(meanwhile=lambda: [bench.db[TEXTS].replace_one({"_id": each["_id"]}, each) for each in backup])
+    assert "Harbourview" not in repr(bench.drain().documents(TEXTS))
+    assert read == []
+
+
+def test_the_audit_finds_an_edit_that_a_snapshot_passes_over(bench, restart):
+    bench.propose()
+    restart(meanwhile=lambda: bench.db[LOG].update_one({"pod": bench.pod, "seq": 1}, {"$set": {"signature": "0"}}))
+    assert bench.submit("agent", bench.opinion())["seq"] == 3
+    assert [problem.seq for problem in bench.audit().problems] == [1]

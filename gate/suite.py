@@ -58,7 +58,7 @@ def suite_checks(version: Version, candidate: Candidate, plan: Plan) -> list[Che
             Check.pending(Rule.INTERRUPTIONS, waiting),
         ]
     pairs = {case: (candidate.cells["parent", case], candidate.cells["candidate", case]) for case in sorted(plan.cases)}
-    gains = _gains(list(pairs.values()), plan)
+    gains = gains_of(list(pairs.values()), plan)
     return [
         Check.passed(Rule.EVIDENCE, f"all {len(pairs)} cases are in, in both arms"),
         _fixes(version, pairs, plan) if plan.design == "fix" else _improves(gains, version.trial.critical, plan),
@@ -77,7 +77,7 @@ def _incomplete(candidate: Candidate, plan: Plan) -> Check:
     return Check.pending(Rule.EVIDENCE, detail)
 
 
-def _gains(pairs: list[Pair], plan: Plan) -> list[float]:
+def gains_of(pairs: list[Pair], plan: Plan) -> list[float]:
     """Candidate minus parent, case by case, signed so that more is better."""
     sign = 1.0 if plan.better == "higher" else -1.0
     scores = (score for pair in pairs for cell in pair for score in cell.scores)

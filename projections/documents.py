@@ -34,6 +34,7 @@ def version_document(pod: str, state: State, id: str, fetch: Fetch) -> Document:
     checks = checks_of(state, id) if candidate else version.checks
     return _lasting(state, version, fetch) | {
         "_id": f"{pod}/{id}",
+        "settled": version.rollback.seq if version.rollback else None if version.baseline else version.decided,
         "checks": [check.model_dump(mode="json", exclude={"reason"}) for check in checks],
         "awaits_approval": bool(candidate) and any(c.rule == Rule.APPROVAL and c.state == "pending" for c in checks),
         "deadline": candidate.deadline if candidate and candidate.paused is None else None,

@@ -75,7 +75,7 @@ def activation_at(db: Db, pod: str, kind: str, field: str, limit: int) -> tuple[
     return next(((found["id"], found["activations"]) for found in db[VERSIONS].aggregate(pipeline)), None)
 
 
-def evidence(db: Db, pod: str, id: str, most: int = 200) -> Iterator[dict[str, Any]]:
+def evidence(db: Db, pod: str, id: str, most: int) -> Iterator[dict[str, Any]]:
     """What keys said about a version, with their notes: its latest `most` commits' worth, oldest first."""
     commits = list(db[EVIDENCE].find({"pod": pod, "versions": id}, sort=[("commit", -1)], limit=most))
     texts = log.texts_of(db, pod, [commit["source"] for commit in commits])

@@ -28,6 +28,7 @@ VIEW_INDEXES: dict[str, list[IndexModel]] = {
         IndexModel([("pod", 1), ("kind", 1), ("number", 1)]),
         IndexModel([("pod", 1), ("status", 1), ("number", 1)]),
         IndexModel([("pod", 1), ("seq", 1)]),
+        IndexModel([("pod", 1), ("settled", 1)]),
     ],
     EVIDENCE: [IndexModel([("pod", 1), ("versions", 1), ("commit", 1)])],
     SITUATIONS: [IndexModel([("pod", 1), ("seq", 1)])],

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from learngate.cli.app import Json, Pod, ReadAs, command, connect
-from learngate.cli.output import answer, count, progress, say
+from learngate.cli.output import answer, progress, say
 from learngate.cli.reading import At, parse_at, warn_if_ahead
+from learngate.client.wording import count
 from learngate.events.errors import InvalidInput, NotFound
 
 if TYPE_CHECKING:

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from learngate.cli.app import Json, command
-from learngate.cli.output import answer, count, warn
+from learngate.cli.output import answer, warn
+from learngate.client.wording import count
 from learngate.events.errors import Error, InvalidInput
 
 if TYPE_CHECKING:

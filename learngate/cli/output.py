@@ -10,16 +10,11 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from learngate.client.wording import plain
 from learngate.events.errors import Error, InvalidInput, Unavailable
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType
-
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-
-
-def plain(text: object) -> str:
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(text).replace("\r\n", "\n"))
 
 
 def console(*, stderr: bool = False) -> "Console":
@@ -31,10 +26,6 @@ def console(*, stderr: bool = False) -> "Console":
 
 def say(text: str) -> None:
     print(plain(text), flush=True)
-
-
-def count(amount: int, noun: str) -> str:
-    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
 
 
 def warn(text: str) -> None:

@@ -8,8 +8,9 @@ import typer
 
 import learngate
 from learngate.cli.app import As, Json, Pod, ReadAs, Timeout, command, connect, group
-from learngate.cli.output import answer, count
+from learngate.cli.output import answer
 from learngate.cli.writing import Metric, Select
+from learngate.client.wording import count
 from learngate.events.errors import InvalidInput
 
 if TYPE_CHECKING:

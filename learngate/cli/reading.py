@@ -9,8 +9,9 @@ from typing import Annotated
 import typer
 
 from learngate.cli.app import Json, Kind, Pod, ReadAs, Timeout, VersionId, command, connect
-from learngate.cli.output import answer, count, plain, say, warn
+from learngate.cli.output import answer, say, warn
 from learngate.cli.writing import Metric, Select, read_results, show
+from learngate.client.wording import count, plain
 from learngate.events.errors import InvalidInput
 
 At = Annotated[

@@ -8,10 +8,10 @@ from rich.console import Console, ConsoleOptions, Group, RenderableType
 from rich.text import Text
 
 from learngate.cli.layout import row, section, table
-from learngate.cli.output import count, plain
 from learngate.cli.render_live import experiments
-from learngate.cli.tree import Story, nodes
 from learngate.client.explanation import abridge, as_text
+from learngate.client.lineage import Story, nodes
+from learngate.client.wording import count, plain
 
 _STATUS = {
     "active": ("●", "bold green"),

@@ -7,8 +7,9 @@ import typer
 
 from learngate.cli.app import As, Json, Pod, Timeout, command, connect
 from learngate.cli.auditing import Anchor, Root, describe, public_key, read_checkpoint
-from learngate.cli.output import answer, count, progress
+from learngate.cli.output import answer, progress
 from learngate.cli.writing import read_content
+from learngate.client.wording import count
 
 _SHOWN = 20
 

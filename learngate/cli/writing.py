@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from learngate.cli.app import As, Json, Kind, Pod, Timeout, VersionId, command, connect
-from learngate.cli.output import answer, count, say, warn
+from learngate.cli.output import answer, say, warn
+from learngate.client.wording import count
 from learngate.events.errors import InvalidInput, some
 
 if TYPE_CHECKING:

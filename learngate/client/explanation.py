@@ -15,8 +15,8 @@ _MOST_EDITS = 400
 _MOST_LINES = 1_000
 
 
-def explain(client: Reader, version: Version) -> dict[str, Any]:
-    """The version's own fields, with `diff`, `trail` (what keys said about it) and `waits_for`."""
+def explain(client: Reader, version: Version, commits: int = 200) -> dict[str, Any]:
+    """The version's own fields, with `diff`, `waits_for` and `trail`: what keys said in its latest `commits`."""
     story = version.to_dict()
     try:
         parent = client.version(version.parent) if version.parent else None
@@ -26,7 +26,7 @@ def explain(client: Reader, version: Version) -> dict[str, Any]:
     pieces = diff(as_text(parent.content), as_text(version.content)) if parent and known else []
     try:
         with reaching():
-            trail = list(queries.evidence(client._session.db, client.pod, version.id))
+            trail = list(queries.evidence(client._session.db, client.pod, version.id, commits))
     except Refused:  # Per-case results are an agent's exam, and not for it to read.
         trail = []
     waits = [check.detail for check in version.checks if check.state == "pending" and check.rule in _WAITED_FOR]

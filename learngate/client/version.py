@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from learngate.events.commit import as_iso
 
 _UNPARSED: Any = object()
-_INTERNAL = ("_id", "seq", "number", "fingerprint", "format")
+_INTERNAL = ("_id", "seq", "number", "fingerprint", "format", "settled")
 
 
 class Check(NamedTuple):

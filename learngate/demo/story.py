@@ -145,6 +145,13 @@ class Story:
         self.say(f"   {'Passed' if edited.ok else 'Caught'}. {' '.join(p.message for p in edited.problems)}")
         return {"audit": clean.to_dict(), "edited_export": edited.to_dict()}
 
+    def leave_a_decision(self) -> None:
+        self.step("The agent proposes the rolled-back change again. The evidence holds, but now a person must agree.")
+        undone = next(version for version in self.agent.history("detector") if version.status == "rolled_back")
+        self.show(
+            self.verify(self.agent.propose("detector", undone.content, summary=f"{undone.summary}, again")), "approval"
+        )
+
     def verify(self, version: learngate.Version) -> learngate.Version:
         parent = self.verifier.version(version.parent or "")
         before, after = evaluate(parent.content, CASES), evaluate(version.content, CASES)

@@ -37,7 +37,7 @@ def _bind(host: str, port: int) -> socket.socket:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, TypeError) as error:
         cause = str(getattr(error, "strerror", error)).partition(" (")[0]
-        message = f"The server cannot listen on {host}, port {port} ({cause}). Choose another --host or --port."
+        message = f"The server cannot listen on {host}, port {port} ({cause}). Choose another."
         raise InvalidInput(message, "cannot_listen") from None
     # asyncio sets this only on sockets of its own making. Without it, each answer waits for a delayed ACK.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -1,3 +1,9 @@
+import shutil
+from pathlib import Path
+
+import httpx
+import pytest
+
 from learngate.local.home import Home
 
 
@@ -16,3 +22,16 @@ def test_the_demo_shows_each_outcome_and_leaves_the_home_alone(cli, tmp_path):
     assert [line.split()[-1] for line in done.err.splitlines() if "the app" in line] == ["warns.", "quiet.", "warns."]
     assert (done.json["audit"]["ok"], done.json["edited_export"]["ok"]) == (True, False)
     assert not (tmp_path / "untouched").exists()
+
+
+def test_with_keep_the_demo_stays_up_and_its_console_has_a_decision_to_make(cli, tmp_path):
+    kept = cli("demo", "--keep", "--json", home=Home(tmp_path / "untouched")).json
+    home = Home(Path(kept["home"]))
+    try:
+        assert ">Review</a>" in httpx.get(kept["url"], trust_env=False).text
+        assert not any(kept["url"].partition("=")[2] in log.read_text() for log in home.path.rglob("*.log"))
+    finally:
+        assert cli("down", "--json", home=home).json["stopped"]
+        shutil.rmtree(home.path)
+    with pytest.raises(httpx.ConnectError):
+        httpx.get(kept["url"], trust_env=False)

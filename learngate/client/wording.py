@@ -1,0 +1,14 @@
+"""Text for a person to read, in a terminal or on a page."""
+
+import re
+
+# What moves a cursor, turns the direction of writing, or is invisible to a reviewer and not to a model.
+_HIDDEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2060\u2066-\u2069\U000e0000-\U000e007f]")
+
+
+def plain(text: object) -> str:
+    return _HIDDEN.sub(lambda match: ascii(match[0])[1:-1], str(text).replace("\r\n", "\n"))
+
+
+def count(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"

@@ -1,0 +1,44 @@
+"""Filling the templates. Every value is escaped, and shows what would be invisible in it."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from learngate.client.explanation import abridge, as_text, explain
+from learngate.client.lineage import Story
+from learngate.client.reader import Reader
+from learngate.client.version import Version
+from learngate.client.wording import count, plain
+from learngate.console import cases, curve, tree
+
+_COMMITS_OF_NOTES = 50
+
+
+def templates(link: Callable[[str, str], str], **names: Any) -> Environment:
+    """`link` gives the address of a pod's version."""
+    environment = Environment(
+        loader=PackageLoader("learngate.console"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=lambda value: plain(value) if isinstance(value, str) and not isinstance(value, Markup) else value,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals |= {"link": link, "curve": curve.curve, "ROW": tree.ROW, **names}
+    environment.filters |= {"counted": count, "abridge": abridge, "as_text": as_text, "number": "{:,}".format}
+    environment.filters |= {"utc": partial(_time, "%Y-%m-%d %H:%M:%S UTC"), "iso": partial(_time, "%Y-%m-%dT%H:%M:%S")}
+    return environment
+
+
+def story_of(reader: Reader, version: Version) -> Story:
+    story = explain(reader, version, _COMMITS_OF_NOTES)
+    return story | {"cases": cases.compare(reader, story)}
+
+
+def _time(format: str, value: object) -> str:
+    moment = datetime.fromisoformat(value) if isinstance(value, str) else value
+    return moment.astimezone(UTC).strftime(format) if isinstance(moment, datetime) else ""

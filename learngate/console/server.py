@@ -1,0 +1,45 @@
+"""The console as a process."""
+
+import os
+import sys
+import tempfile
+import threading
+import webbrowser
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+from learngate.console.desk import Desk
+from learngate.console.door import Door
+from learngate.console.routes import Pages
+from learngate.events.store.connection import reaching
+from learngate.events.store.daemon import logger
+from learngate.http.hosting import host
+from learngate.http.listening import listen
+from learngate.local.home import Home
+from learngate.projections import queries
+
+
+def serve(
+    home: Home, key: str | None, port: int, ready: Callable[[str], None], renewed: Callable[[str], None], browse: bool
+) -> None:
+    """Until SIGTERM or SIGINT. `ready` gets the first link, and `renewed` each later one."""
+    with closing(Desk(home, key)) as desk, tempfile.TemporaryDirectory(prefix="learngate-console-") as folder:
+        with reaching():
+            queries.pods(desk.db)
+        listener = listen(home, "127.0.0.1", port, supervised=False)
+        door = Door(listener.getsockname()[1], renewed)
+
+        def started() -> None:
+            ready(door.link)
+            if browse and (sys.platform == "darwin" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}):
+                _browse(door.link, Path(folder))
+
+        host(door.guard(Pages(desk, door.base).application()), listener, logger("console"), started)
+
+
+def _browse(link: str, folder: Path) -> None:
+    # By way of a private file, since every user of the machine can read the browser's arguments.
+    page = folder / "open.html"
+    page.write_text(f'<!doctype html><meta http-equiv="refresh" content="0; url={link}">', encoding="utf-8")
+    threading.Thread(target=webbrowser.open, args=(page.as_uri(),), daemon=True).start()

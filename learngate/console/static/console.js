@@ -1,0 +1,62 @@
+// Keeps a page current. Everything else works without scripts.
+
+const EVERY_MILLISECONDS = 1000;
+
+const address = new URL(location);
+address.searchParams.delete("token");
+history.replaceState(null, "", address);
+
+addEventListener("submit", ({ submitter }) => {
+  if (submitter?.dataset.busy) {
+    submitter.textContent = submitter.dataset.busy;
+    submitter.disabled = true;
+  }
+});
+
+async function read(source) {
+  const answer = await fetch(source);
+  if (!answer.ok) throw new Error(answer.statusText);
+  return answer.text();
+}
+
+function isInUse(main) {
+  const typed = [...main.querySelectorAll("input")].some((input) => input.value !== input.defaultValue);
+  return typed || main.querySelector("form :focus") || !getSelection().isCollapsed;
+}
+
+// What is open, scrolled or focused stays so.
+function replace(main, fresh) {
+  const pairs = (selector) => {
+    const others = fresh.querySelectorAll(selector);
+    return [...main.querySelectorAll(selector)].map((old, n) => [old, others[n]]).filter(([, other]) => other);
+  };
+  const scrolled = pairs(".scroll").map(([old, other]) => [other, old.scrollTop]);
+  for (const [old, other] of pairs("details")) other.open = old.open;
+  const focused = main.contains(document.activeElement) ? document.activeElement : null;
+  const links = (root) => [...root.querySelectorAll("a")].filter((link) => link.href === focused?.href);
+  const [, twin] = pairs("summary, .scroll").find(([old]) => old === focused) ?? [];
+  const place = links(main).indexOf(focused);
+  main.replaceWith(fresh);
+  for (const [other, top] of scrolled) other.scrollTop = top;
+  (twin ?? links(fresh)[place])?.focus({ preventScroll: true });
+}
+
+async function follow() {
+  const main = document.querySelector("main");
+  let state = "● Live";
+  try {
+    if (!document.hidden && (await read(main.dataset.source)) !== main.dataset.pulse) {
+      const page = new DOMParser().parseFromString(await read(address), "text/html");
+      if (isInUse(main)) state = "‖ Paused while you type or select";
+      else replace(main, page.querySelector("main"));
+    }
+  } catch {
+    state = "✕ Not connected: this may be out of date";
+  }
+  const shown = document.getElementById("live");
+  if (shown.textContent !== state) shown.textContent = state;
+  shown.className = state.endsWith("Live") ? "pass" : "fail";
+  setTimeout(follow, EVERY_MILLISECONDS);
+}
+
+if (document.querySelector("main[data-pulse]")) follow();

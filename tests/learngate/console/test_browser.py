@@ -1,0 +1,147 @@
+"""The console as a reviewer uses it, in a real Chromium."""
+
+import re
+from datetime import datetime
+
+from playwright.sync_api import expect
+
+from tests.learngate.console.conftest import BASE
+from tests.stories import LOSSES, WINS, eventually, promote
+
+HOSTILE = """</pre><script>alert(1)</script><img src=x onerror="alert(2)"> {{ 7 * 7 }} &amp; <b>bold</b>"""
+
+
+def go(page, link, *parts):
+    """Enter by the link, unless that is done, and open a page."""
+    if page.url == "about:blank":
+        page.goto(link)
+    page.goto(link.partition("?")[0] + "/".join(parts))
+
+
+def confirm(page, action, reason):
+    page.get_by_role("link", name=f"{action}…").click()
+    page.get_by_label("Reason").fill(reason)
+    page.get_by_role("button", name="Confirm").click()
+
+
+def test_a_reviewer_approves_a_candidate_sees_it_go_live_and_rolls_it_back(page, console, team):
+    page.goto(console("--as", "reviewer"))
+    assert "token" not in page.url
+    page.get_by_role("listitem").filter(has_text=team.waiting.summary).get_by_role("link", name="Review").click()
+    expect(page.locator("ins")).to_contain_text("Open a ticket.")
+    expect(page.get_by_text("19 won")).to_be_visible()
+    expect(page.get_by_role("group", name="Losses").get_by_role("rowheader")).to_have_text(["case-0"])
+
+    confirm(page, "Approve", "The ticket queue can take it")
+    expect(page.get_by_text("This version is live.")).to_be_visible()
+    expect(page.locator("q")).to_have_text("The ticket queue can take it")
+    eventually(lambda: team.app.active("prompt").id == team.waiting.id)
+
+    confirm(page, "Roll back", "It could not")
+    expect(page.locator(".facts .badge")).to_contain_text("Rolled back")
+    eventually(lambda: team.app.active("prompt").id == team.baseline.id)
+    assert team.operator.version(team.waiting.id).to_dict()["rollback"]["by"] == "reviewer"
+
+
+def test_a_veto_works_by_keyboard_alone_and_needs_its_reason(page, console, team):
+    go(page, console("--as", "reviewer"), "pods", team.pod, "versions", team.waiting.id)
+    for _ in range(12):
+        page.keyboard.press("Tab")
+        if page.evaluate("document.activeElement.textContent") == "Veto…":
+            break
+    page.keyboard.press("Enter")
+    for reason in (" ", "No tickets"):
+        expect(page.get_by_label("Reason")).to_be_focused()
+        assert team.agent.version(team.waiting.id).status == "candidate"
+        page.keyboard.type(reason)
+        page.keyboard.press("Tab")
+        with page.expect_navigation():
+            page.keyboard.press("Enter")
+    assert team.agent.version(team.waiting.id).reasons == ["vetoed"]
+
+
+def test_a_stale_page_does_not_roll_back_the_version_that_came_after(page, console, team):
+    first = promote(team, f"{BASE}Be kind.\n")
+    go(page, console("--as", "reviewer"), "pods", team.pod, "versions", first.id, "rollback")
+    second = promote(team, f"{BASE}Be kind.\nName the file.\n")
+    page.get_by_label("Reason").fill("Too kind")
+    page.get_by_role("button", name="Confirm").click()
+    expect(page.get_by_role("alert")).to_contain_text("out of date, and nothing was done")
+    assert team.operator.version(second.id).status == "active"
+
+
+def test_the_overview_updates_by_itself(page, console, team):
+    go(page, console(), f"?search={team.pod}")
+    expect(page.get_by_text("● Live")).to_be_visible()
+    focused = page.get_by_role("link", name="Lineage").first
+    focused.focus()
+    team.agent.propose("prompt", "Shout.", summary="A fresh idea", parent="0" * 16)
+    expect(page.get_by_role("listitem").filter(has_text="A fresh idea")).to_contain_text("Rejected")
+    expect(focused).to_be_focused()
+
+
+def test_the_lineage_shows_the_failures_and_any_past_time(page, console, team):
+    undone = promote(team, f"{BASE}Be kind.\n")
+    then = datetime.fromisoformat(undone.to_dict()["activations"][0]["time"]).replace(tzinfo=None, microsecond=0)
+    eventually(
+        lambda: (
+            datetime.fromisoformat(
+                team.agent.propose("detector", {}, summary="Tick").to_dict()["proposed"]["time"][:19]
+            )
+            > then
+        )
+    )
+    team.operator.rollback("prompt", reason="Too kind")
+    go(page, console(), "pods", team.pod, "lineage?kind=prompt")
+    expect(page.locator(".tree .badge")).to_have_text([re.compile(s) for s in ("Rolled back", "Rejected", "Active")])
+    assert [page.locator(f"svg .knot.{each}").count() for each in ("rolled_back", "rejected", "active")] == [1, 1, 1]
+
+    page.get_by_label("As of").fill(then.isoformat(timespec="seconds" if then.second else "minutes"))
+    page.get_by_role("button", name="Show").click()
+    expect(page.locator(".tree .badge")).to_have_text([re.compile(s) for s in ("Active", "Rejected", "Retired")])
+
+
+def test_a_prompt_full_of_html_is_text_on_every_page_and_in_the_report(page, console, team, cli, tmp_path):
+    hostile = team.agent.propose("prompt", f"{BASE}{HOSTILE}\u202e\n", summary=HOSTILE, external=True)
+    team.agent.note(hostile.id, HOSTILE)
+    team.verifier.record(hostile.id, parent=LOSSES, candidate=WINS | {HOSTILE: 1})
+    assert cli("report", team.pod, "-o", "report.html").status == 0
+    link, version = console("--as", "reviewer"), f"pods/{team.pod}/versions/{hostile.id}"
+    page.set_viewport_size({"width": 360, "height": 700})
+    for place in ("", f"pods/{team.pod}/lineage", f"pods/{team.pod}/log", version, f"{version}/approve", None):
+        page.goto((tmp_path / "report.html").as_uri()) if place is None else go(page, link, place)
+        assert HOSTILE in page.locator("main").text_content()
+        assert page.locator("main script, main img, bdi b, pre b").count() == 0
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360, place
+    assert f"{HOSTILE}\\u202e" in "".join(page.locator("ins").all_text_contents())
+
+
+def test_the_log_is_filtered_paged_and_audited(page, console, team):
+    for n in range(55):
+        team.agent.send([{"type": "EvidenceRecorded", "version": team.baseline.id, "form": "trace", "note": f"N{n}"}])
+    team.agent.flush()
+    go(page, console(), "pods", team.pod, "log")
+    page.get_by_role("link", name="Older commits").click()
+    expect(page.get_by_role("rowheader")).to_have_text([str(seq) for seq in range(9, 0, -1)])
+    page.get_by_role("combobox", name="Key", exact=True).select_option("verifier")
+    page.get_by_role("button", name="Filter").click()
+    expect(page.get_by_role("rowheader")).to_have_text(["4"])
+    page.get_by_role("button", name="Audit").click()
+    expect(page.get_by_role("main").get_by_role("status")).to_contain_text("The audit passed. 59 commits")
+
+
+def test_a_live_trial_shows_its_curve_against_the_threshold(page, console, make_team):
+    team = make_team({"plans": {"canary": {"design": "live", "share": 0.5}}})
+    team.operator.seed("routing", {"default": "digest"})
+    trial = team.agent.propose("routing", {"default": "card"}, summary="A card")
+    team.app.flush()
+    for _ in range(40):
+        run = team.app.serve("routing")
+        run.outcome("accepted" if run.version_id == trial.id else "dismissed")
+    team.app.flush()
+    go(page, console(), "pods", team.pod, "versions", trial.id)
+    heights = [float(point.split(",")[1]) for point in page.locator("polyline").get_attribute("points").split()]
+    threshold = float(page.locator(".goal").get_attribute("d")[3:].partition("H")[0])
+    assert len(heights) == 1 + team.app.version(trial.id).to_dict()["live"]["steps"]
+    assert heights == sorted(heights, reverse=True) and heights[0] > threshold
+    expect(page.get_by_text("threshold 20")).to_be_visible()

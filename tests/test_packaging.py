@@ -38,7 +38,8 @@ def wheel(request, tmp_path_factory):
 
 def test_the_wheel_holds_every_source_module(wheel):
     assert {name for name in wheel.namelist() if name.endswith(".py")} == source_modules()
-    assert "learngate/py.typed" in wheel.namelist()
+    data = {path.relative_to(ROOT).as_posix() for path in ROOT.glob("learngate/console/[st]*/*")}
+    assert {"learngate/py.typed", "learngate/console/static/console.css", *data} <= set(wheel.namelist())
 
 
 def test_the_wheel_adds_one_import_name(wheel):

@@ -49,5 +49,6 @@ def _filled(row: Row, events: Iterator[dict[str, Any]]) -> Row:
         if type in ROUTINE and seen[type] > _OF_A_ROUTINE_TYPE:
             row.more[type] = seen[type] - _OF_A_ROUTINE_TYPE
         else:
-            row.events.append({"type": type, "version": event.get("version"), "gist": gist(event | {"version": None})})
+            brief = event | {"version": None, "run": f"run {event['run'][:8]}" if "run" in event else None}
+            row.events.append({"type": type, "version": event.get("version"), "gist": gist(brief)})
     return row

@@ -17,6 +17,11 @@ class Curve(NamedTuple):
     ticks: list[tuple[float, str]]
 
 
+def figure(value: float) -> str:
+    """To three digits, and spelt out unless it is huge."""
+    return f"{float(f'{value:.3g}'):,.10g}" if value < 1e6 else f"{value:.3g}"
+
+
 def curve(experiment: Story) -> Curve:
     """On a logarithmic scale, since evidence multiplies."""
     values = [log10(max(e, 0.001)) for e in (1 if experiment["max_runs"] else 0.5, *experiment["curve"])]
@@ -29,5 +34,5 @@ def curve(experiment: Story) -> Curve:
     # The peak is what a verdict rests on, so thinning never drops it.
     steps = sorted({*range(0, last, last // _MOST_POINTS + 1), last, values.index(max(values))})
     points = " ".join(f"{WIDTH * step / max(last, 1):.1f},{height(values[step])}" for step in steps)
-    ticks = [(height(power), f"{10.0**power:g}") for power in range(low, high + 1, (high - low) // 6 + 1)]
+    ticks = [(height(power), figure(10.0**power)) for power in range(low, high + 1, (high - low) // 6 + 1)]
     return Curve(points, height(log10(experiment["critical"])), ticks)

@@ -31,6 +31,7 @@ def templates(link: Callable[[str, str], str], **names: Any) -> Environment:
     environment.globals |= {"link": link, "curve": curve.curve, "ROW": tree.ROW, **names}
     environment.filters |= {"counted": count, "abridge": abridge, "as_text": as_text, "number": "{:,}".format}
     environment.filters |= {"utc": partial(_time, "%Y-%m-%d %H:%M:%S UTC"), "iso": partial(_time, "%Y-%m-%dT%H:%M:%S")}
+    environment.filters["figure"] = curve.figure
     return environment
 
 

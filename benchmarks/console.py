@@ -70,9 +70,8 @@ def main() -> None:
     small, large = results
     print(f"| Page | {SIZES[0]:,} versions | {SIZES[1]:,} versions | Ratio |\n| --- | --- | --- | --- |")
     for name in small:
-        print(
-            f"| {name} | {small[name] * 1000:,.0f} ms | {large[name] * 1000:,.0f} ms | {large[name] / small[name]:.1f} |"
-        )
+        few, many = small[name] * 1000, large[name] * 1000
+        print(f"| {name} | {few:,.0f} ms | {many:,.0f} ms | {many / few:.1f} |")
 
 
 if __name__ == "__main__":

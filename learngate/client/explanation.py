@@ -6,7 +6,7 @@ from typing import Any
 
 from learngate.client.reader import Reader
 from learngate.client.version import Version, with_iso_times
-from learngate.events.errors import NotFound, Refused
+from learngate.events.errors import Refused
 from learngate.events.store.connection import reaching
 from learngate.gate.textdiff import Piece, normalise, word_diff
 from learngate.projections import queries
@@ -17,20 +17,28 @@ _MOST_LINES = 1_000
 
 def explain(client: Reader, version: Version, commits: int = 200) -> dict[str, Any]:
     """The version's own fields, with `diff`, `waits_for` and `trail`: what keys said in its latest `commits`."""
-    story = version.to_dict()
-    try:
-        parent = client.version(version.parent) if version.parent else None
-    except NotFound:
-        parent = None
-    known = parent is not None and parent.content is not None and version.content is not None
-    pieces = diff(as_text(parent.content), as_text(version.content)) if parent and known else []
+    return told(version, content_of(client, version.parent), trail_of(client, version.id, commits))
+
+
+@reaching()
+def content_of(client: Reader, id: str | None) -> Any:
+    found = queries.versions(client._session.db, client.pod, [id] if id else [])
+    return Version(found[0]).content if found else None
+
+
+def trail_of(client: Reader, id: str, commits: int) -> list[dict[str, Any]]:
     try:
         with reaching():
-            trail = list(queries.evidence(client._session.db, client.pod, version.id, commits))
+            return list(queries.evidence(client._session.db, client.pod, id, commits))
     except Refused:  # Per-case results are an agent's exam, and not for it to read.
-        trail = []
+        return []
+
+
+def told(version: Version, before: Any, trail: list[dict[str, Any]]) -> dict[str, Any]:
+    """`before` is its parent's content."""
+    pieces = [] if before is None or version.content is None else diff(as_text(before), as_text(version.content))
     waits = [check.detail for check in version.checks if check.state == "pending" and check.rule in _WAITED_FOR]
-    return story | {
+    return version.to_dict() | {
         "diff": [piece._asdict() for piece in pieces],
         "trail": with_iso_times(trail),
         "waits_for": waits if version.status == "candidate" else [],

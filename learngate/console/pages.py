@@ -15,7 +15,7 @@ from learngate.client.version import Version
 from learngate.client.wording import count, plain
 from learngate.console import cases, curve, tree
 
-_COMMITS_OF_NOTES = 50
+COMMITS_OF_NOTES = 50
 
 
 def templates(link: Callable[[str, str], str], **names: Any) -> Environment:
@@ -36,7 +36,7 @@ def templates(link: Callable[[str, str], str], **names: Any) -> Environment:
 
 
 def story_of(reader: Reader, version: Version) -> Story:
-    story = explain(reader, version, _COMMITS_OF_NOTES)
+    story = explain(reader, version, COMMITS_OF_NOTES)
     return story | {"cases": cases.compare(reader, story)}
 
 

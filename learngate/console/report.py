@@ -2,19 +2,24 @@
 
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
+from functools import lru_cache, partial
 from importlib.resources import files
 from typing import Any, NamedTuple
 
 from markupsafe import Markup
 
 import learngate
+from learngate.client.explanation import content_of, told, trail_of
 from learngate.client.lineage import Story
 from learngate.client.reader import Reader
-from learngate.console import chronicle, overview, pages, tree
+from learngate.client.version import Version
+from learngate.console import cases, chronicle, overview, pages, tree
 from learngate.events.store import halts
-from learngate.events.store.schema import VERSIONS
+from learngate.events.store.schema import EVIDENCE, VERSIONS
 from learngate.projections import queries
 from learngate.projections.report import Report
+
+_AT_ONCE = 50
 
 
 class Written(NamedTuple):
@@ -31,12 +36,6 @@ def report(reader: Reader, progress: Callable[[int], None] = lambda _: None) -> 
         reader._session.await_views(checkpoint["seq"])
     audit = reader.audit()  # Not against the checkpoint: one that was just read from this log proves nothing.
 
-    def stories() -> Iterator[Story]:
-        ids = [each["id"] for each in db[VERSIONS].find({"pod": pod}, {"id": 1}, sort=[("number", 1)])]
-        for number, id in enumerate(ids, 1):
-            yield pages.story_of(reader, reader.version(id))
-            progress(number)
-
     notable = [type for type in chronicle.TYPES if type not in chronicle.ROUTINE]
     template = pages.templates(lambda _, id: f"#version-{id}", url=None).get_template("report.html")
     html = template.generate(
@@ -50,7 +49,21 @@ def report(reader: Reader, progress: Callable[[int], None] = lambda _: None) -> 
         keys=reader.keys(),
         summary=overview.summary(db, {"_id": pod} | queries.position(db, pod)),
         trees=(tree.tree(db, pod, kind) for kind in sorted(db[VERSIONS].distinct("kind", {"pod": pod}))),
-        stories=stories(),
+        stories=_stories(reader, progress),
         rows=chronicle.rows(reader, {"types": {"$in": notable}}),
     )
     return Written(html, checkpoint, audit)
+
+
+def _stories(reader: Reader, progress: Callable[[int], None]) -> Iterator[Story]:
+    """As `pages.story_of` gives them, without its queries for each version."""
+    db, mine = reader._session.db, {"pod": reader.pod}
+    ids = [each["id"] for each in db[VERSIONS].find(mine, {"id": 1}, sort=[("number", 1)])]
+    discussed, parent = set(db[EVIDENCE].distinct("versions", mine)), lru_cache(32)(partial(content_of, reader))
+    for start in range(0, len(ids), _AT_ONCE):
+        for document in queries.versions(db, reader.pod, ids[start : start + _AT_ONCE]):
+            version = Version(reader._annotated(document))
+            trail = trail_of(reader, version.id, pages.COMMITS_OF_NOTES) if version.id in discussed else []
+            story = told(version, parent(version.parent), trail)
+            yield story | {"cases": cases.compare(reader, story)}
+        progress(start)

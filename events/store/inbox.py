@@ -8,7 +8,7 @@ from bson import Timestamp
 from learngate.events.store.schema import INBOX, Db, Document
 from learngate.events.submission import Envelope
 
-_BATCH_BYTES = 16 * 2**20
+_BATCH_BYTES = 4 * 2**20
 
 
 @dataclass(frozen=True, slots=True)

@@ -34,9 +34,12 @@ def interleave(measures: Measures, rounds: int) -> Samples:
     return samples
 
 
-def per_call(call: Callable[[], object], seconds: float = 0.5) -> float:
-    """Microseconds a call."""
-    call()
+def per_call(call: Callable[[], object]) -> float:
+    """Microseconds a call, in the quickest of 30 short spells: on a shared machine the rest measure its neighbours."""
+    return min(_spell(call, 0.05) for _ in range(30))
+
+
+def _spell(call: Callable[[], object], seconds: float) -> float:
     calls, start = 0, time.perf_counter()
     while (elapsed := time.perf_counter() - start) < seconds:
         for _ in range(more := calls // 4 + 1):

@@ -98,7 +98,7 @@ def changes() -> Iterator[tuple[str, Any, Any]]:
         "json: many keys under a long key",
         *({"k" * (size // 2): dict.fromkeys(map(hex, range(12_000)), n)} for n in (0, 1)),
     )
-    yield "json: many deep lists", *({"a": [[nested(n, lambda value: [value])] * 3_800]} for n in (0, 1))
+    yield "json: many deep lists", *({"a": [nested(n, lambda value: [value])] * 3_800} for n in (0, 1))
     yield "json: lists become objects", {"a": [[[0]] * (size // 4)]}, {"a": [[{"": 0}] * (size // 7)]}
 
 

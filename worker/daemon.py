@@ -61,8 +61,10 @@ class Worker(Daemon):
             self._inbox = identities(self.db).get(INBOX, "")
         self._fenced = log.is_fenced(self.db)
         # A pod with an empty inbox may still have a deadline, perhaps from another worker's commits.
-        heads = dict.fromkeys(self._chains.seen(), -1) | log.heads(self.db)
+        seen = self._chains.seen()
+        heads = dict.fromkeys(seen, -1) | log.heads(self.db)
         moved = {pod for pod, seq in heads.items() if seq != self._chains.reached(pod) or not self._fenced}
+        moved |= {pod for pod, seq in seen.items() if seq > heads[pod]}  # A snapshot may be as old as a backup.
         # A halted pod gets a turn at every sweep, since someone may have mended it.
         self._declared = set(halts.declared(self.db))
         return moved | self._declared | set(self._chains.erasing) | set(inbox.waiting_pods(self.db))

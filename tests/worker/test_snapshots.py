@@ -11,6 +11,7 @@ from learngate.events.store.snapshots import Snapshots
 from learngate.events.submitted import TextErased
 from learngate.projections.daemon import Projector
 from learngate.worker.daemon import Worker
+from learngate.worker.witness import Witness
 from tests.worker.bench import DEADLINE, Only
 
 
@@ -83,6 +84,20 @@ def test_a_snapshot_of_commits_that_the_log_lost_is_not_built_upon(bench, restar
     restart(meanwhile=lambda: bench.db[LOG].delete_one({"pod": bench.pod, "seq": 2}))
     assert [bench.submit("agent", bench.opinion())["seq"] for _ in range(2)] == [2, 3]  # Its witness was in memory.
     assert "older backup" in halts.why(bench.db, bench.pod)
+
+
+def test_a_backup_as_old_as_the_snapshot_is_still_reported_at_the_start(bench, tmp_path):
+    def start():
+        memory = {"witness": Witness(tmp_path / "witness"), "snapshots": Snapshots(tmp_path / "worker")}
+        bench.worker = Worker(bench.users["worker"], bench.keys["worker"], Only(pod=bench.pod), **memory)
+        bench.worker.drain()
+
+    start()
+    bench.worker.snapshots.save(every=True)
+    bench.propose()
+    bench.db[LOG].delete_one({"pod": bench.pod, "seq": 2})
+    start()
+    assert "Commit 2" in (halts.by_worker(bench.db, bench.pod) or {}).get("why", "")
 
 
 def test_an_erased_text_that_a_backup_brings_back_goes_at_the_next_start(bench, restart):

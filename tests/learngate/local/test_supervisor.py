@@ -18,6 +18,7 @@ from learngate.events.store.connection import open_database
 from learngate.local import logs, pids
 from learngate.local.home import Home
 from learngate.local.supervisor import DAEMONS, detach, down, processes, run
+from tests.cluster.servers import once_it_answers
 
 STAND_IN = """
 import json, os, pathlib, time
@@ -68,7 +69,7 @@ def test_up_runs_each_process_restarts_it_and_down_stops_it(local: Home, monkeyp
     eventually(lambda: all(processes(local).get(name) not in (None, first[name]) for name in ("worker", "database")))
     db = open_database(uri, patience=60)
     with db.client:
-        assert db.meta.find_one()
+        assert once_it_answers(db.meta.find_one)
     last = processes(local)
     assert last["projector"] == first["projector"]
 

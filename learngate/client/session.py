@@ -120,7 +120,7 @@ class Session:
         # Whatever the screen stops, an operator may have allowed a moment ago.
         with suppress(InvalidInput):
             envelope = seal(self.key.signer, rules.ledger, self.pod, events, rules.policy.allow, id)
-            if WITHHELD.encode() not in envelope.body:
+            if WITHHELD.encode() not in envelope.body or self.rules().policy.allow == rules.policy.allow:
                 return envelope
         return seal(self.key.signer, rules.ledger, self.pod, events, self.rules().policy.allow, id)
 

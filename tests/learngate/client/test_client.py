@@ -1,6 +1,9 @@
+from datetime import datetime
+
 import pytest
 
 import learngate
+from learngate.client.explanation import explain
 from tests.stories import CASES, LOSSES, SUITE, WINS, promote
 
 
@@ -16,6 +19,23 @@ def test_a_client_reads_its_own_write(team):
     version = promote(team, "Be brief.\nName the file.\n")
     assert team.verifier.active("prompt") == version
     assert (version.author, version.parent, version.provenance) == ("agent", team.baseline.id, "tested")
+
+
+def test_what_was_active_is_found_by_seq_and_by_time(team):
+    version = promote(team, "Be brief.\nName the file.\n")
+    (promotion,) = version.to_dict()["activations"]
+    team.operator.rollback("prompt", reason="Too terse")
+    then = [promotion["seq"] - 1, promotion["seq"], datetime.fromisoformat(promotion["time"]), promotion["seq"] + 1]
+    assert [team.agent.active_at("prompt", at).id == version.id for at in then] == [False, True, True, False]
+
+
+def test_a_text_that_was_allowed_a_moment_ago_is_not_withheld(team):
+    capture = "Be brief.\nbash-5.2$ whoami\n"
+    assert team.agent.propose("prompt", capture, summary="An example").content is None
+    note = [{"type": "EvidenceRecorded", "version": team.baseline.id, "form": "trace", "note": capture}]
+    team.operator.set_policy(SUITE | {"allow": ["shell_transcript"]})
+    team.agent.append(note)
+    assert explain(team.operator, team.baseline)["trail"][-1]["note"] == capture
 
 
 def test_a_rejection_is_a_returned_version_that_names_the_dropped_variable(make_team):

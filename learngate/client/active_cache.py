@@ -8,6 +8,8 @@ from tenacity import RetryCallState, Retrying, stop_when_event_set, wait_exponen
 
 from learngate.client.error_log import log_unexpected
 from learngate.events.errors import Error
+from learngate.local.home import Home
+from learngate.local.keys import Key
 from learngate.projections import queries
 from learngate.transport.protocol import Document, Subscription, Transport
 
@@ -15,8 +17,8 @@ from learngate.transport.protocol import Document, Subscription, Transport
 class ActiveCache:
     """The active versions of one pod. Only `start`, or else the first `get`, waits for the ledger."""
 
-    def __init__(self, transport: Transport, pod: str) -> None:
-        self._transport, self._pod = transport, pod
+    def __init__(self, transport: Transport, pod: str, home: Home | None = None, key: Key | None = None) -> None:
+        self._transport, self._pod, self._home, self._key = transport, pod, home, key
         self._documents: dict[str, Document] = {}
         self._subscription: Subscription | None = None
         self._current = self._was_read = self._complained = False
@@ -48,6 +50,10 @@ class ActiveCache:
         """The pod's engine, or 0 if no active version is known."""
         with self._lock:
             return max((document.get("engine", 1) for document in self._documents.values()), default=0)
+
+    def root(self) -> str | None:
+        """The public key that founded the pod, if this client knows it."""
+        return self._key.root if self._key else None
 
     def refresh(self) -> None:
         """Read what has changed. A document older than ours means that the database lost history: ours stays."""

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,24 +15,35 @@ from learngate.events.errors import InvalidInput, Unavailable
 
 @dataclass(frozen=True)
 class Home:
-    """A home's folder. `remote` is the address of another MongoDB, when the local one is not used."""
+    """A home's folder. `remote` is the address of another MongoDB, when the local one is not used.
+
+    `roots` are the public keys that a pod may have been founded with, if the user has said so.
+    """
 
     path: Path
     remote: str | None = None
+    roots: tuple[str, ...] = ()
 
     @classmethod
-    def find(cls, path: str | os.PathLike[str] | None = None, uri: str | None = None) -> Self:
-        """The home that the arguments name, or else LEARNGATE_HOME and LEARNGATE_URI.
+    def find(cls, path: str | os.PathLike[str] | None = None, uri: str | None = None, root: str | None = None) -> Self:
+        """The home that the arguments name, or else LEARNGATE_HOME, LEARNGATE_URI and LEARNGATE_ROOT.
 
-        A named home ignores LEARNGATE_URI, so that a test or a demo can never reach a real ledger by accident.
+        A named home ignores the other two, so that a test or a demo can never reach a real ledger by accident.
         """
         remote = uri or (None if path else os.environ.get("LEARNGATE_URI"))
+        roots = str(root or ("" if path else os.environ.get("LEARNGATE_ROOT", ""))).lower().replace(",", " ").split()
+        if not all(re.fullmatch("[0-9a-f]{64}", each) for each in roots):
+            raise InvalidInput(
+                f"{'`root`' if root else 'LEARNGATE_ROOT'} takes the 64 hex digits of a pod's root key, as `learngate "
+                "audit POD` prints them. Separate the roots of several pods with commas.",
+                "bad_root",
+            )
         folder = path or os.environ.get("LEARNGATE_HOME")
         if not folder:
             import platformdirs
 
             folder = platformdirs.user_data_dir("learngate")
-        return cls(Path(folder).expanduser().absolute(), remote or None)
+        return cls(Path(folder).expanduser().absolute(), remote or None, tuple(roots))
 
     @property
     def database_file(self) -> Path:

@@ -14,11 +14,12 @@ from learngate.local.home import Home, write_private
 
 
 class Key(NamedTuple):
-    """A private key, with the name and the role that its file gives it."""
+    """A private key, with what its file says: its name, its role, and perhaps the public key that founded its pod."""
 
     name: str
     role: Role
     signer: Signer
+    root: str | None = None
 
 
 def check_name(name: str, what: str) -> str:
@@ -59,6 +60,12 @@ def make_key(home: Home, pod: str, name: str, role: Role) -> Key:
     return key
 
 
+def set_root(home: Home, pod: str, name: str, root: str | None) -> None:
+    """Write the pod's root into a key's file, so that a client which is given that file trusts no other."""
+    if (key := _read(path := key_file(home, pod, name))).root != root:
+        write_private(path, _as_text(key._replace(root=root)))
+
+
 def worker_key_file(home: Home) -> Path:
     return home.path / "worker.key"
 
@@ -73,19 +80,22 @@ def worker_key(home: Home, path: Path | None = None) -> Key:
 
 def _read_or_make(path: Path, name: str, role: Role) -> Key:
     if not path.exists():
-        signer = Signer.generate()
-        text = json.dumps({"name": name, "role": role, "public": signer.public, "seed": signer.seed.hex()})
         with suppress(FileExistsError):  # Another process made it first.
-            write_private(path, text + "\n", replace=False)
+            write_private(path, _as_text(Key(name, role, Signer.generate())), replace=False)
     return _read(path)
+
+
+def _as_text(key: Key) -> str:
+    fields = {"name": key.name, "role": key.role, "public": key.signer.public, "seed": key.signer.seed.hex()}
+    return json.dumps(fields | ({"root": key.root} if key.root else {})) + "\n"
 
 
 def _read(path: Path) -> Key:
     try:
         fields = json.loads(path.read_bytes())
-        seed = bytes.fromhex(fields["seed"])
-        if len(seed) == 32 and fields["role"] in get_args(Role):
-            return Key(str(fields["name"]), fields["role"], Signer(seed))
+        seed, root = bytes.fromhex(fields["seed"]), fields.get("root")
+        if len(seed) == 32 and fields["role"] in get_args(Role) and (root is None or len(bytes.fromhex(root)) == 32):
+            return Key(str(fields["name"]), fields["role"], Signer(seed), root)
     except OSError as error:
         raise InvalidInput(f"The key file {path} cannot be read ({error.strerror}).", "bad_key") from None
     except (ValueError, KeyError, TypeError):

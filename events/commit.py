@@ -8,7 +8,7 @@ from pydantic import Field, ValidationError
 
 from learngate.events.decided import Decided, SubmissionRefused
 from learngate.events.errors import BrokenLog, InvalidInput
-from learngate.events.fields import Hex16, Hex32, Hex64, Name, Record, parse_json
+from learngate.events.fields import Hex16, Hex32, Hex64, Name, Record, added, parse_json
 from learngate.events.signing import Signer, sha256, verifies
 from learngate.events.submission import Submission, parse_submission, signed_message, submission_digest
 from learngate.events.submitted import Submitted
@@ -31,7 +31,10 @@ class Source(Record):
 
 
 class Commit(Record):
-    """What the worker signs. `time` is in milliseconds. A commit that only lets time pass has no `source`."""
+    """What the worker signs. `time` is in milliseconds. A commit that only lets time pass has no `source`.
+
+    `serving` has, by kind, the worker's signature of each serving statement that this commit makes.
+    """
 
     format: int
     engine: int
@@ -44,6 +47,7 @@ class Commit(Record):
     source: Source | None = None
     withheld: dict[Hex32, str]
     decisions: list[Decided]
+    serving: dict[Name, Hex64] = added({})
 
     @property
     def refusal(self) -> SubmissionRefused | None:

@@ -39,6 +39,16 @@ class Unavailable(Error):
     code = "unavailable"
 
 
+class RateLimited(Unavailable):
+    """The key is over its rate limit. Nothing was recorded; send the same again after `retry_after` seconds."""
+
+    code = "rate_limited"
+
+    def __init__(self, message: str, code: str | None = None, retry_after: float = 1.0) -> None:
+        super().__init__(message, code)
+        self.retry_after = retry_after
+
+
 class BrokenLog(Error):
     """A pod's log cannot be trusted or understood from some commit on."""
 

@@ -32,3 +32,5 @@ class Engine:
     live: LiveRules
     # How many of its latest runs a pod keeps in mind, and how many outcomes that came before their runs.
     remembered_runs: int
+    # Whether the worker signs what apps should serve.
+    signs_serving: bool

@@ -33,6 +33,7 @@ ENGINES = {
         fix_repeats=rules1.fix_repeats,
         live=rules1.LIVE_RULES,
         remembered_runs=0,
+        signs_serving=False,
     ),
     2: Engine(
         record_check=lambda check: check,
@@ -45,6 +46,7 @@ ENGINES = {
         fix_repeats=suite.fix_repeats,
         live=experiment.LIVE_RULES,
         remembered_runs=50_000,
+        signs_serving=True,
     ),
 }
 

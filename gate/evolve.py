@@ -32,6 +32,7 @@ from learngate.events.submitted import (
 from learngate.gate import lifecycle, runs
 from learngate.gate.engines import ENGINES, engine_of
 from learngate.gate.evidence import advance_races, completed_by, tally_notes, weigh
+from learngate.gate.serving import keep_signatures
 from learngate.gate.state import CommitContext, State
 
 # What became of an event: for evidence, why each result does not count; for a run or an outcome, the run that
@@ -79,6 +80,7 @@ def _check_references(draft: State, event: Submitted | Decided) -> None:
 def advance(draft: State, entry: Entry) -> State:
     """Move a draft that has taken a commit's events to that commit's place in the chain."""
     commit = entry.commit
+    keep_signatures(draft, entry)
     draft.ledger, draft.seq, draft.hash, draft.time = commit.ledger, commit.seq, entry.hash, commit.time
     if commit.source and (key := draft.keys.get(commit.source.author)):
         tally_notes(draft, entry.events, key)

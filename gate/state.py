@@ -12,7 +12,7 @@ from rpds import HashTrieMap, HashTrieSet
 from learngate.events.commit import NO_HASH
 from learngate.events.decided import Check, Facts, Reason, TrialOpened
 from learngate.events.policy import SCORE, Design, Dialect, Plan, Policy
-from learngate.events.submitted import Arm, KeySet, Mark, Reaction
+from learngate.events.submitted import Arm, KeySet, Mark, Reaction, Role
 from learngate.gate.experiment import Experiment
 from learngate.gate.recent import Recent
 from learngate.gate.wager import Wager
@@ -280,6 +280,34 @@ class Outcome(NamedTuple):
     demo: bool
 
 
+class Terms(NamedTuple):
+    """What a serving statement says of a kind. Each arm is the fields of a `ServedArm`, in order."""
+
+    key_changes: int
+    format: str
+    template: str
+    provenance: str
+    version: tuple[str, str]
+    trial: tuple[str, str, float, str] | None
+    holdback: tuple[str, str, float, str] | None
+
+
+class SignedStatement(NamedTuple):
+    terms: Terms
+    text: str
+    worker: str
+    signature: str
+
+
+class KeyChange(NamedTuple):
+    """A submission that added or revoked an operator's or a worker's key, as its author signed it."""
+
+    author: str
+    id: str
+    signature: str
+    body: str
+
+
 @dataclass(slots=True)
 class State:
     """A pod after some commit. Only `evolve` and `decide` assign to one, and only to a draft of their own."""
@@ -309,6 +337,11 @@ class State:
     owners: HashTrieMap[tuple[str, str], str] = field(default_factory=HashTrieMap)
     # By plan, the trials that its cases have served.
     wear: HashTrieMap[str, int] = field(default_factory=HashTrieMap)
+    # What clients check: each kind's latest statement, the keys' way from the root, and who signed this commit.
+    statements: HashTrieMap[str, SignedStatement] = field(default_factory=HashTrieMap)
+    key_changes: tuple[KeyChange, ...] = ()
+    worker: str = ""
+    signature: str = ""
 
     def draft(self) -> State:
         return State(*_PARTS(self))
@@ -321,6 +354,10 @@ class State:
             return candidate.exams[0].plan
         plan = self.policy.plans.get(version.plan or "")
         return plan if plan and plan.covers(version.kind) else None
+
+    def role_of(self, public: str) -> Role | None:
+        """A key's role, even if it has been revoked."""
+        return key.role if (key := self.keys.get(public)) else None
 
     def is_worker(self, public: str) -> bool:
         key = self.keys.get(public)

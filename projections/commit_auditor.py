@@ -7,13 +7,15 @@ from learngate.events.checkpoint import Checkpoint
 from learngate.events.commit import Entry, as_iso
 from learngate.events.decided import ContentChecked, Decided, RequiredOpened, TemplateFindings, TrialOpened
 from learngate.events.errors import BrokenLog
-from learngate.events.signing import sha256
+from learngate.events.serving import statement_message
+from learngate.events.signing import sha256, verifies
 from learngate.events.store.schema import Document
 from learngate.events.submitted import BaselineSeeded, VersionProposed
 from learngate.events.texts import Texts, matches, withheld_by
 from learngate.gate.chain import check_engine, check_link, check_signer
 from learngate.gate.decide import Contents, Print, Verdict, decide, decide_on_time, texts_needed
 from learngate.gate.evolve import Effect, advance, erasures, evolve, signer_of
+from learngate.gate.serving import statements_due
 from learngate.gate.state import CommitContext, State
 from learngate.projections.report import Report
 from learngate.projections.stores import scratch_database
@@ -57,6 +59,7 @@ class CommitAuditor:
             self.fault(f"{error}. Nothing from here on was checked")
             self.broken = True
             return None
+        self._check_statements(entry, after)
         self._check_anchors(entry, after)
         self._check_deadlines(entry, after)
         self._note_erasures(entry, after)
@@ -177,6 +180,14 @@ class CommitAuditor:
     def _content(self, version: str) -> str | None:
         row = self._scratch.execute("SELECT text FROM contents WHERE version = ?", (version,)).fetchone()
         return row[0] if row else None
+
+    def _check_statements(self, entry: Entry, after: State) -> None:
+        for kind in statements_due(after, (), entry.commit.worker):
+            self.fault(f"it changes what {kind} serves, and has no serving statement for that")
+        for kind in entry.commit.serving:
+            signed = after.statements[kind]
+            if not verifies(signed.worker, statement_message(signed.text), signed.signature):
+                self.fault(f"its serving statement for {kind} is not what the rules give")
 
     def _check_anchors(self, entry: Entry, after: State) -> None:
         if after.seq == 1 and self._root and after.root != self._root:

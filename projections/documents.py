@@ -17,6 +17,7 @@ from learngate.gate.exams import wanted_cases
 from learngate.gate.experiment import CANDIDATE, PARENT, Experiment
 from learngate.gate.feedback import blind_checks, blind_facts
 from learngate.gate.series import steps_of, tips
+from learngate.gate.serving import serving
 from learngate.gate.state import State, Version
 
 Fetch = Callable[[str], Texts]
@@ -27,12 +28,13 @@ _COUNTED = ("runs", "accepted", "errors", "interrupted", "intrusive")
 def pod_document(pod: str, state: State) -> Document:
     """A pod's position. Each tip is a kind, the name of a key, and the step that this key should build on.
 
-    `unmatched` counts the outcomes that have not found their runs.
+    `unmatched` counts the outcomes that have not found their runs. With `head`, the position is a checkpoint.
     """
     steps = sorted([step.kind, state.keys[step.author].name, step.id] for step in tips(state))
     unmatched = {"waiting": len(state.early), "dropped": state.early.dropped}
     position = {"_id": pod, "hash": state.hash, "time": state.time, "ledger": state.ledger, "root": state.root}
-    return position | _added(state.engine, tips=steps, wear=sorted(map(list, state.wear.items())), unmatched=unmatched)
+    wear, head = sorted(map(list, state.wear.items())), {"worker": state.worker, "signature": state.signature}
+    return position | _added(state.engine, tips=steps, wear=wear, unmatched=unmatched, head=head)
 
 
 def policy_document(pod: str, state: State) -> Document:
@@ -71,15 +73,10 @@ def measurements_document(pod: str, state: State, id: str) -> Document | None:
     return {"_id": f"{pod}/{id}"} | full | _measured(state, version)
 
 
-def serving(state: State, kind: str) -> tuple[Version | None, Experiment | None, Experiment | None]:
-    """A kind's active version, the trial that takes a share of its runs, and the watch that holds some back."""
-    slot = state.slot(kind)
-    trial, watch = state.experiments.get(slot.serving or ""), state.experiments.get(slot.active or "")
-    return (
-        state.versions.get(slot.active or ""),
-        None if trial is None or trial.is_full or state.policy.frozen else trial,
-        None if watch is None or watch.is_full else watch,
-    )
+def key_change_documents(pod: str, state: State, known: int) -> list[Document]:
+    """The signed submissions that lead from the pod's root to its workers, but for the first `known`."""
+    changes = list(enumerate(state.key_changes, 1))[known:] if state.engine > 1 else []
+    return [{"_id": f"{pod}/{number}", "number": number} | change._asdict() for number, change in changes]
 
 
 def active_document(pod: str, state: State, kind: str, fetch: Fetch) -> Document | None:
@@ -95,7 +92,11 @@ def active_document(pod: str, state: State, kind: str, fetch: Fetch) -> Document
     checks = _checks(version.checks, blind=version.blind)
     # What is served is rendered by the policy in force, which may have declared its dialect since.
     dialect = {"template": state.policy.kinds[kind].template} if state.engine > 1 else {}
-    return _added(state.engine) | {
+    arms = [version, *(state.versions[id] for id in (trial and trial.version, watch and watch.control) if id)]
+    salts = {each.content: stored[0] for each in arms if (stored := _stored(each, each.content, fetch))}
+    signed = state.statements.get(kind)
+    statement = signed and {"text": signed.text, "worker": signed.worker, "signature": signed.signature}
+    return _added(state.engine, statement=statement, salts=salts) | {
         "_id": f"{pod}/{kind}",
         "kind": kind,
         "version": _lasting(state, version, fetch) | {"pod": pod, "checks": checks} | dialect,
@@ -183,8 +184,12 @@ def _lasting(state: State, version: Version, fetch: Fetch) -> Document:
 
 
 def _text(version: Version, reference: str, fetch: Fetch) -> str | None:
+    return stored[1] if (stored := _stored(version, reference, fetch)) else None
+
+
+def _stored(version: Version, reference: str, fetch: Fetch) -> list[str] | None:
     stored = None if reference in version.erased else fetch(version.source).get(reference)
-    return stored[1] if stored and matches(reference, stored) else None
+    return stored if matches(reference, stored) else None
 
 
 def _added(engine: int, **fields: object) -> Document:

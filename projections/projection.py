@@ -7,17 +7,28 @@ from itertools import islice
 
 from learngate.events.commit import Entry
 from learngate.events.decided import VersionRolledBack
-from learngate.events.store.schema import ACTIVE, EVIDENCE, MEASUREMENTS, PODS, POLICIES, SITUATIONS, VERSIONS, Document
+from learngate.events.store.schema import (
+    ACTIVE,
+    EVIDENCE,
+    KEY_CHANGES,
+    MEASUREMENTS,
+    PODS,
+    POLICIES,
+    SITUATIONS,
+    VERSIONS,
+    Document,
+)
 from learngate.events.submitted import OutcomeRecorded, RunServed, TextErased, VersionProposed
 from learngate.gate.decide import inputs_changed
 from learngate.gate.evolve import Effect
 from learngate.gate.runs import Answered
+from learngate.gate.serving import serving
 from learngate.gate.state import State
 from learngate.projections import documents, situations
 from learngate.projections.situations import Sighting
 from learngate.projections.stores import ViewStore
 
-_SERVED_FROM = ("engine", "policy", "slots", "versions", "experiments")
+_SERVED_FROM = ("engine", "policy", "slots", "versions", "experiments", "statements")
 
 
 class Projection:
@@ -62,6 +73,8 @@ class Projection:
         if before is after:
             return
         fetch = lru_cache(maxsize=8)(self._fetch)
+        known = len(before.key_changes) if before.engine == after.engine else 0
+        self._put(KEY_CHANGES, documents.key_change_documents(pod, after, known))
         self._put(ACTIVE, (documents.active_document(pod, after, kind, fetch) for kind in sorted(self._kinds)))
         changed = list(self._changed_versions())
         # First, so that whoever sees a verdict can see its measurements.
@@ -105,9 +118,10 @@ class Projection:
 
 
 def _served(state: State, kind: str) -> object:
-    version, trial, watch = documents.serving(state, kind)
+    version, trial, watch = serving(state, kind)
     return version and (
         state.engine,
+        state.statements.get(kind),
         state.policy.kinds[kind].template,
         version.id,
         version.activations,

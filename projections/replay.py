@@ -12,7 +12,7 @@ from pymongo.errors import OperationFailure
 from learngate.events.commit import Entry
 from learngate.events.store import log
 from learngate.events.store.connection import UNAUTHORIZED
-from learngate.events.store.schema import ACTIVE, LOG, MEASUREMENTS, PODS, VIEWS, Db, Document
+from learngate.events.store.schema import ACTIVE, LOG, MEASUREMENTS, NEWER_VIEWS, PODS, VIEWS, Db, Document
 from learngate.gate.chain import extend
 from learngate.gate.evolve import Effect
 from learngate.gate.state import State
@@ -159,13 +159,13 @@ class _Repairs:
 
 
 def _views_of(db: Db, pod: str) -> list[str]:
-    """The views to compare. A pod on engine 1 has no measurements, so a role from before that view will do for it."""
+    """The views to compare. A pod on engine 1 has none of the newer ones, so a role from before those will do."""
     try:
         db[MEASUREMENTS].find_one({"_id": pod})
     except OperationFailure as error:
         if error.code != UNAUTHORIZED or db[LOG].find_one({"pod": pod, "types": "EngineSet"}, {"_id": 1}):
             raise
-        return [view for view in VIEWS if view != MEASUREMENTS]
+        return [view for view in VIEWS if view not in NEWER_VIEWS]
     return list(VIEWS)
 
 

@@ -7,8 +7,8 @@ from typing import Protocol
 import bson
 from pymongo import ReplaceOne
 
-from learngate.events.store.log import suppress_duplicates
-from learngate.events.store.schema import EVIDENCE, Db, Document
+from learngate.events.store import log
+from learngate.events.store.schema import ACTIVE, EVIDENCE, Db, Document
 
 
 class ViewStore(Protocol):
@@ -32,7 +32,7 @@ class MongoViews:
 
     def put(self, view: str, documents: list[Document]) -> None:
         if view == EVIDENCE:  # These never change, and an insert costs a fifth of an upsert.
-            with suppress_duplicates():
+            with log.suppress_duplicates():
                 self._db[view].insert_many(documents, ordered=False)
             return
         # Where a newer document stands, the upsert collides with it: a slow projector never takes a view back.
@@ -40,8 +40,19 @@ class MongoViews:
             ReplaceOne({"_id": each["_id"], "pod": each["pod"], "seq": {"$lt": each["seq"]}}, each, upsert=True)
             for each in documents
         ]
-        with suppress_duplicates():
+        with log.suppress_duplicates():
             self._db[view].bulk_write(writes, ordered=False)
+            return
+        if view == ACTIVE:
+            self._replace_forged(documents)
+
+    def _replace_forged(self, documents: list[Document]) -> None:
+        """A document that claims a seq which the log lacks must not keep a rollback from the apps."""
+        for each in documents:
+            stored = self._db[ACTIVE].find_one({"_id": each["_id"]}, {"seq": 1, "pod": 1}) or {}
+            head, seq = log.head(self._db, each["pod"]) or {"seq": 0}, stored.get("seq")
+            if stored.get("pod") != each["pod"] or type(seq) not in (int, bson.Int64) or seq > head["seq"]:
+                self._db[ACTIVE].replace_one({"_id": each["_id"], "seq": {"$eq": seq}}, each)
 
 
 def scratch_database() -> sqlite3.Connection:

@@ -9,6 +9,7 @@ from learngate.events.commit import FORMAT_OF, Commit, Entry, Source
 from learngate.events.errors import InvalidInput, Refused
 from learngate.events.logs import frames, logger
 from learngate.events.policy import Format
+from learngate.events.serving import statement_message
 from learngate.events.signing import Signer
 from learngate.events.submission import Envelope, is_signed
 from learngate.events.submitted import VersionProposed
@@ -16,6 +17,7 @@ from learngate.events.texts import Texts, matches
 from learngate.gate.content.forms import identity, likeness
 from learngate.gate.decide import Contents, Print, Verdict, decide, decide_on_time, refuse, texts_needed
 from learngate.gate.evolve import advance, signer_of
+from learngate.gate.serving import statement_text, statements_due
 from learngate.gate.state import CommitContext, State, Version
 from learngate.templates import findings
 from learngate.worker.intake import Altered, Opened, open_envelope
@@ -85,7 +87,7 @@ class CommitBuilder:
 
     def let_time_pass(self, now: int) -> None:
         state = self.state
-        if self.is_due(now) and state.is_worker(self.signer.public):
+        if (self.is_due(now) and state.is_worker(self.signer.public)) or statements_due(state, (), self.signer.public):
             self._commit(
                 decide_on_time(state, CommitContext(state.seq + 1, max(now, state.time), None, "", {})), now, None
             )
@@ -93,6 +95,8 @@ class CommitBuilder:
     def _commit(
         self, verdict: Verdict, now: int, source: Source | None, opened: Opened | None = None, body: str | None = None
     ) -> None:
+        due = statements_due(verdict.draft, opened.submission.events if opened else (), self.signer.public)
+        texts = {kind: statement_text(verdict.draft, self.ledger, self.pod, kind, due[kind]) for kind in due}
         commit = Commit(
             format=FORMAT_OF[verdict.draft.engine],
             engine=verdict.draft.engine,
@@ -105,6 +109,7 @@ class CommitBuilder:
             source=source,
             withheld=opened.withheld if opened else {},
             decisions=verdict.decisions,
+            serving={kind: self.signer.sign(statement_message(text)) for kind, text in texts.items()},
         )
         entry = Entry.sign(self.signer, commit, opened.submission if opened else None, body)
         self.entries.append(entry)

@@ -8,7 +8,7 @@ from pymongo import MongoClient
 from pymongo.errors import ConfigurationError, OperationFailure, PyMongoError
 
 from learngate.events.errors import Error, InvalidInput, Refused, Unavailable
-from learngate.events.store.schema import DATABASE, MEASUREMENTS, Db, Document
+from learngate.events.store.schema import DATABASE, NEWER_VIEWS, Db, Document
 
 UNAUTHORIZED, _BAD_CREDENTIALS = 13, 18
 
@@ -54,10 +54,11 @@ def brief(error: BaseException) -> str:
 def translate(error: PyMongoError) -> Error:
     if isinstance(error, OperationFailure) and error.code == _BAD_CREDENTIALS:
         return InvalidInput("MongoDB rejected the user name or password. Check LEARNGATE_URI.", "bad_credentials")
-    if isinstance(error, OperationFailure) and error.code == UNAUTHORIZED and f'"{MEASUREMENTS}"' in str(error):
+    newer = next((view for view in NEWER_VIEWS if f'"{view}"' in str(error)), None)
+    if isinstance(error, OperationFailure) and error.code == UNAUTHORIZED and newer:
         return Refused(
-            f"This MongoDB user may not use the view `{MEASUREMENTS}`. Unless it is an agent's or an app's, an earlier "
-            "release made its role: run `learngate setup` again as an administrator.",
+            f"This MongoDB user may not use the view `{newer}`. If its role should, an earlier release made that "
+            "role: run `learngate setup` again as an administrator.",
             "forbidden",
         )
     if isinstance(error, OperationFailure) and error.code == UNAUTHORIZED:

@@ -16,7 +16,7 @@ DATABASE = "learngate"
 
 INBOX, LOG, TEXTS, META, RECEIPTS = "inbox", "log", "texts", "meta", "receipts"
 PODS, POLICIES, ACTIVE, VERSIONS, EVIDENCE = "pods", "policies", "active", "versions", "evidence"
-SITUATIONS, MEASUREMENTS = "situations", "measurements"
+SITUATIONS, MEASUREMENTS, KEY_CHANGES = "situations", "measurements", "key_changes"
 # Not among the VIEWS that a replay must reproduce: it depends on a model, and only ever gives advice.
 VECTORS = "vectors"
 
@@ -32,9 +32,12 @@ VIEW_INDEXES: dict[str, list[IndexModel]] = {
     ],
     EVIDENCE: [IndexModel([("pod", 1), ("versions", 1), ("commit", 1)])],
     MEASUREMENTS: [IndexModel("pod")],
+    KEY_CHANGES: [IndexModel("pod")],
     SITUATIONS: [IndexModel([("pod", 1), ("seq", 1)])],
 }
 VIEWS = tuple(VIEW_INDEXES)
+# A pod on engine 1 has no documents in these, and the roles that release 0.1.0 made have no rights on them.
+NEWER_VIEWS = (MEASUREMENTS, KEY_CHANGES)
 
 INBOX_INDEXES = [IndexModel([("pod", 1), ("ts", 1)])]
 LOG_INDEXES = [

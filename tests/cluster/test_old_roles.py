@@ -3,7 +3,7 @@
 import pytest
 
 from learngate.admin import founding
-from learngate.events.store.schema import GRANTS, MEASUREMENTS, PODS, privileges, role_name
+from learngate.events.store.schema import GRANTS, NEWER_VIEWS, PODS, privileges, role_name
 from learngate.events.submission import seal
 from tests.cluster.site import Team
 from tests.stories import SUITE, eventually, promote
@@ -26,9 +26,10 @@ def test_old_roles_stop_only_pods_on_engine_2_until_setup_is_run(site, monkeypat
         team.operator.seed("prompt", "Answer.\n")
     projector.terminate()
     projector.wait(60)
-    site.db[MEASUREMENTS].drop()
+    for view in NEWER_VIEWS:
+        site.db[view].drop()
     for role in GRANTS:
-        kept = [each for each in privileges(site.database, role) if each["resource"]["collection"] != MEASUREMENTS]
+        kept = [each for each in privileges(site.database, role) if each["resource"]["collection"] not in NEWER_VIEWS]
         site.db.command("updateRole", role_name(role), privileges=kept)
     site.start("projector")
     site.await_daemons()

@@ -5,7 +5,6 @@ from functools import cache
 from http import HTTPStatus
 from typing import Any
 
-import anyio
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
@@ -14,19 +13,21 @@ from structlog.typing import FilteringBoundLogger
 
 import learngate
 from learngate.http import models
+from learngate.http.allowances import Allowances
 from learngate.http.failures import failure
 from learngate.http.journal import Journal
 from learngate.http.middleware import RequestChecks
-from learngate.http.routes import router
+from learngate.http.routes import lane_of, router
 from learngate.http.token_clients import TokenClients
+from learngate.http.watchers import Watchers
 
-_UNION_MEMBER = re.compile(r"str|bool|float|CaseResult|constrained-.*|(dict|list)\[.*")
+_UNION_MEMBER = re.compile(r"str|bool|float|CaseResult|function-.*|constrained-.*|(dict|list)\[.*")
 
 
-def application(clients: TokenClients, journal: Journal, log: FilteringBoundLogger) -> ASGIApp:
+def application(clients: TokenClients, journal: Journal, allowances: Allowances, log: FilteringBoundLogger) -> ASGIApp:
     app = _app_with_routes()
-    app.state.clients, app.state.journal, app.state.active_threads = clients, journal, anyio.CapacityLimiter(40)
-    app.add_middleware(RequestChecks, clients=clients, log=log)
+    app.state.clients, app.state.journal, app.state.watchers = clients, journal, Watchers(clients.home)
+    app.add_middleware(RequestChecks, identify=clients.identify, lane_of=lane_of, allowances=allowances, log=log)
     app.add_exception_handler(RequestValidationError, _validation_response)
     app.add_exception_handler(HTTPException, _routing_response)
     return app
@@ -39,7 +40,7 @@ def document() -> dict[str, Any]:
     made["security"] = [{"token": []}]
     made["paths"]["/health"]["get"]["security"] = []
     stream = made["paths"]["/v1/events"]["get"]["responses"]
-    stream["200"]["content"]["text/event-stream"].pop("itemSchema", None)  # OpenAPI 3.1 has no such field.
+    stream["200"]["content"]["text/event-stream"]["schema"].pop("type")  # FastAPI takes all but JSON for a string.
     # FastAPI files every model of a route under that route's media type, but the stream's errors are JSON too.
     for status in ("4XX", "5XX"):
         stream[status]["content"] = {"application/json": {"schema": {"$ref": "#/components/schemas/Failure"}}}

@@ -10,11 +10,10 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple, Self
 
-from learngate.client.session import Session
 from learngate.events.errors import InvalidInput, Unavailable
 from learngate.http.models import Change
 from learngate.projections.queries import browsing
-from learngate.transport.protocol import Document
+from learngate.transport.protocol import Document, Transport
 
 _LAST = sys.maxsize
 
@@ -35,9 +34,12 @@ class EventId(NamedTuple):
         return str(self.seq) if self.nth == _LAST else f"{self.seq}-{self.nth}"
 
 
-def between(session: Session, after: EventId, position: int) -> list[tuple[EventId, Change]]:
-    """The changes up to the views' `position`. Read that first: the projector writes it last, so none is missing."""
-    versions = {version["number"]: version for version in session.read(browsing.changed_since, after.seq)}
+def between(transport: Transport, pod: str, after: EventId, position: int) -> tuple[list[tuple[EventId, Change]], bool]:
+    """The changes up to the views' `position`, and whether there are later ones.
+
+    Read the position first: the projector writes it last, so none is missing.
+    """
+    versions = {version["number"]: version for version in transport.read(pod, browsing.changed_since, after.seq)}
     ranked = sorted((each for version in versions.values() for each in _changes(version)), key=lambda each: each[0])
     found = [
         (EventId(seq, nth), change)
@@ -45,9 +47,9 @@ def between(session: Session, after: EventId, position: int) -> list[tuple[Event
         for nth, change in enumerate(commit, 1)
         if after < (seq, nth) and seq <= position
     ]
-    if found and session.read(browsing.count_versions) < max(versions):
+    if found and transport.read(pod, browsing.count_versions) < max(versions):
         raise Unavailable("The views are being rebuilt.")
-    return found
+    return found, any(change.seq > position for _, change in ranked[-1:])
 
 
 def _changes(version: Document) -> Iterator[tuple[tuple[int, int, str, int], Change]]:

@@ -11,6 +11,8 @@ from starlette.types import ASGIApp
 from structlog.typing import FilteringBoundLogger
 
 from learngate.events.logs import frames
+from learngate.http import caps
+from learngate.http.connections import bounded_protocol
 from learngate.http.failures import safe_message
 
 _GRACE_SECONDS = 3
@@ -26,8 +28,11 @@ def run_app(
     """Serve until SIGTERM or SIGINT. It needs the main thread. There is no access log: an address may hold a token."""
     for library in map(logging.getLogger, ("uvicorn", "asyncio")):
         library.handlers, library.propagate = [_LibraryLog(log)], False
+    scale = caps.raise_file_limit()
     config = uvicorn.Config(
         app,
+        http=bounded_protocol(int(caps.CONNECTIONS * scale)),
+        backlog=int(caps.BACKLOG * scale),
         log_config=None,
         access_log=False,
         server_header=False,

@@ -1,8 +1,9 @@
 """The bodies of requests and responses. The class names are public: they name the OpenAPI document's schemas."""
 
+from itertools import islice
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from learngate.events import limits
 from learngate.events.fields import Label, Name, Number, added
@@ -16,10 +17,21 @@ Content = Annotated[
 Traces = Annotated[list[Note], Field(max_length=limits.RUN_TRACES)]
 Status = Literal["candidate", "active", "retired", "rejected", "rolled_back"]
 
+_MOST_FIELDS = 100
+_MOST_METRIC_NAMES = 1_000
+
 
 class Body(BaseModel):
     # A later field is `added`, so that a retry still matches the request that an earlier release journalled.
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_few_unknown_fields(cls, given: Any) -> Any:
+        """Pydantic makes an error for each unknown field, which takes seconds for a body full of them."""
+        if not isinstance(given, dict) or len(given) <= _MOST_FIELDS or cls.model_config["extra"] == "allow":
+            return given
+        return {name: given[name] for name in [*islice(given, _MOST_FIELDS), *cls.model_fields] if name in given}
 
 
 class Proposal(Body):
@@ -49,7 +61,10 @@ class CaseResult(Body):
 
 # No string anywhere: the client would take one for the path of a file on the server.
 Score = Number | bool | CaseResult | None
-Scores = Annotated[dict[str, Score | list[Score]], Field(description="By case. A list holds that case's repeats.")]
+Repeats = Annotated[list[Score], Field(max_length=limits.REPEATS, fail_fast=True)]
+Scores = Annotated[
+    dict[str, Score | Repeats], Field(fail_fast=True, description="By case. A list holds that case's repeats.")
+]
 
 
 class Evidence(Body):
@@ -58,6 +73,23 @@ class Evidence(Body):
     repeat: int = Field(1, ge=1, le=limits.REPEATS, description="The number of the first repeat given.")
     reused: Annotated[bool, Field(description="The parent's results were stored, and not run again.")] = added(False)
     plan: Annotated[Name | None, Field(description="A required plan. Default: the version's own.")] = added()
+
+    @field_validator("parent", "candidate", mode="before")
+    @classmethod
+    def _not_mostly_noise(cls, scores: Any) -> Any:
+        """Refuses at a glance what the client would refuse or drop only after a model was made of every result."""
+        names: set[str] = set()
+        empty = 0
+        for value in scores.values() if isinstance(scores, dict) else ():
+            for result in value[: limits.REPEATS] if isinstance(value, list) else (value,):
+                if isinstance(result, dict):
+                    names.update(result)
+                    empty += result.keys().isdisjoint(("score", "error", "skipped", "flaky"))
+            if len(names) > _MOST_METRIC_NAMES:
+                raise ValueError(f"the results name over {_MOST_METRIC_NAMES:,} metrics; send those of the plan")
+            if empty > _MOST_FIELDS:
+                raise ValueError("many results have no score, and are not marked error, skipped or flaky")
+        return scores
 
 
 class RunRequest(Body):

@@ -1,12 +1,10 @@
 """The routes under /v1. The token names the pod, so no request can name another."""
 
 import json
-from collections.abc import AsyncIterator
+from collections.abc import Callable
 from typing import Annotated, Any
 
-import anyio
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
-from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from learngate.client.client import Client
 from learngate.client.reader import session_of
@@ -14,8 +12,11 @@ from learngate.client.version import Version
 from learngate.events.errors import Unavailable
 from learngate.events.signing import sha256
 from learngate.http import models, stream, tokens, writes
-from learngate.http.changes import EventId
-from learngate.http.idempotency import IdempotentWrite
+from learngate.http.allowances import Allowance
+from learngate.http.bodies import JsonRoute
+from learngate.http.caps import Lane
+from learngate.http.idempotency import Fields, IdempotentWrite
+from learngate.http.watchers import Follower
 
 _TIMEOUT_SECONDS = 1.0
 
@@ -25,7 +26,22 @@ async def _client(request: Request) -> Client:
     return client
 
 
+async def _allowance(request: Request) -> Allowance:
+    allowance: Allowance = request.state.allowance
+    return allowance
+
+
+def lane_of(request: Request) -> Lane:
+    """Which cap and which threads a request uses. `active` has its own: in an outage, the other reads all wait."""
+    if request.method == "POST":
+        return "writes"
+    path = request.scope["path"]
+    return "streams" if path == "/v1/events" else "active" if path.startswith("/v1/active/") else "reads"
+
+
 TokenClient = Annotated[Client, Depends(_client)]
+# Every route is async and works on these. FastAPI would run a plain function on threads that all callers share.
+Threads = Annotated[Allowance, Depends(_allowance)]
 IdempotencyKey = Annotated[
     str | None,
     Header(
@@ -38,6 +54,7 @@ IdempotencyKey = Annotated[
 
 router = APIRouter(
     prefix="/v1",
+    route_class=JsonRoute,
     responses={
         "4XX": {"model": models.Failure, "description": "Bad input, no valid token, or a refusal."},
         "5XX": {"model": models.Failure, "description": "No answer yet. A write may still be committed."},
@@ -47,12 +64,10 @@ router = APIRouter(
 
 @router.get("/active/{kind}", response_model=models.Version, responses={304: {"description": "The ETag matches."}})
 async def active(
-    request: Request, client: TokenClient, kind: str, known: Annotated[str, Header(alias="If-None-Match")] = ""
+    threads: Threads, client: TokenClient, kind: str, known: Annotated[str, Header(alias="If-None-Match")] = ""
 ) -> Response:
     """The active version, with an ETag. While the database is away it is the last one known, marked `stale`."""
-    # Threads of its own: in an outage, the others are all waiting for the database.
-    version = await anyio.to_thread.run_sync(_active, client, kind, limiter=request.app.state.active_threads)
-    body = models.Version(**version.to_dict()).model_dump_json()
+    body = await threads.run(lambda: _as_json(_active(client, kind)))
     # Over the whole body, so that a 304 never hides that it has gone stale.
     headers = {"ETag": f'"{sha256(body)[:32]}"', "Cache-Control": "private, no-cache"}
     if {tag.strip().removeprefix("W/") for tag in known.split(",")} & {headers["ETag"], "*"}:
@@ -60,80 +75,82 @@ async def active(
     return Response(body, headers=headers, media_type="application/json")
 
 
-def _start(
-    response: Response,
+@router.get("/events", response_class=stream.EventStream, responses={200: {"model": models.Change}})
+async def events(
+    request: Request,
+    threads: Threads,
     client: TokenClient,
     last: Annotated[str | None, Header(alias="Last-Event-ID")] = None,
     after: Annotated[str | None, Query(description="An event's id or a seq; 0 for all. The header wins.")] = None,
-) -> EventId:
-    """Where a stream starts. As a dependency it runs before the status is sent, so a bad id can get an error."""
-    response.headers["Cache-Control"] = "no-store"
-    return stream.starting_id(session_of(client), last or after)
-
-
-@router.get("/events", response_class=EventSourceResponse, responses={200: {"model": models.Change}})
-async def events(
-    request: Request, client: TokenClient, start: Annotated[EventId, Depends(_start)]
-) -> AsyncIterator[ServerSentEvent]:
+) -> Response:
     """Proposals, activations and rejections as server-sent events, from now or from where a reader left off."""
     clients, grant = request.app.state.clients, request.state.grant
-
-    def is_open() -> bool:
-        return not clients.stopping.is_set() and tokens.is_valid(clients.home, grant)
-
-    async for event in stream.events(session_of(client), start, is_open):
-        yield event
+    start = await threads.run(stream.starting_id, session_of(client), last or after)
+    follower = Follower(grant, lambda: not clients.stopping.is_set() and tokens.is_valid(clients.home, grant))
+    return stream.EventStream(stream.events(request.app.state.watchers, grant.pod, start, follower))
 
 
 @router.post("/versions", response_model=models.Version)
-def propose(request: Request, body: models.Proposal, key: IdempotencyKey = None) -> Any:
+async def propose(request: Request, body: models.Proposal, key: IdempotencyKey = None) -> Any:
     """As an agent, propose a change. A rejection is a normal answer."""
-    return writes.propose(_write(request, key, body), body)
+    return await _write(request, key, body, lambda write: writes.propose(write, body))
 
 
 @router.get("/tip/{kind}", response_model=models.Version)
-def tip(client: TokenClient, kind: str) -> Any:
+async def tip(threads: Threads, client: TokenClient, kind: str) -> Any:
     """What to build on: this token's last step that can be extended, or else the active version."""
-    return client.tip(kind).to_dict()
+    return await threads.run(lambda: client.tip(kind).to_dict())
 
 
 @router.get("/versions/{id}", response_model=models.Version)
-def version(client: TokenClient, id: str) -> Any:
+async def version(threads: Threads, client: TokenClient, id: str) -> Any:
     """One version, by its id or a unique prefix of it."""
-    return client.version(id).to_dict()
+    return await threads.run(lambda: client.version(id).to_dict())
 
 
 @router.post("/versions/{id}/evidence", response_model=models.Version)
-def evidence(request: Request, id: str, body: models.Evidence, key: IdempotencyKey = None) -> Any:
+async def evidence(request: Request, id: str, body: models.Evidence, key: IdempotencyKey = None) -> Any:
     """Record results. Only a verifier's count."""
-    return writes.record(_write(request, key, body), id, body)
+    return await _write(request, key, body, lambda write: writes.record(write, id, body))
 
 
 @router.post("/runs", response_model=models.Run)
-def run(request: Request, body: models.RunRequest, key: IdempotencyKey = None) -> Any:
+async def run(request: Request, body: models.RunRequest, key: IdempotencyKey = None) -> Any:
     """As an app, get the version for one run. The server draws the arm, and answers once the run is in the log."""
-    return writes.start_run(_write(request, key, body), body)
+    return await _write(request, key, body, lambda write: writes.start_run(write, body))
 
 
 @router.post("/outcomes", response_model=models.Receipt)
-def outcome(request: Request, body: models.Outcome, key: IdempotencyKey = None) -> Any:
+async def outcome(request: Request, body: models.Outcome, key: IdempotencyKey = None) -> Any:
     """As an app, record what the person did. A run's first outcome counts, even if it comes before the run."""
-    return writes.end_run(_write(request, key, body), body)
+    return await _write(request, key, body, lambda write: writes.end_run(write, body))
 
 
 @router.get("/recall/{kind}", response_model=models.Recall)
-def recall(client: TokenClient, kind: str, situation: str, by_meaning: bool = True) -> Any:
+async def recall(threads: Threads, client: TokenClient, kind: str, situation: str, by_meaning: bool = True) -> Any:
     """What people did in this situation or, as advice on a miss, in similar ones."""
-    return client.recall(kind, situation, by_meaning=by_meaning).to_dict()
+    return await threads.run(lambda: client.recall(kind, situation, by_meaning=by_meaning).to_dict())
 
 
 @router.get("/history", response_model=list[models.Version])
-def history(client: TokenClient, kind: str | None = None) -> Any:
+async def history(threads: Threads, client: TokenClient, kind: str | None = None) -> Any:
     """Every version, the failures too, oldest first."""
-    return [each.to_dict() for each in client.history(kind)]
+    # One version at a time and on the caller's thread, since a long history would hold up the event loop.
+    body = await threads.run(lambda: f"[{','.join(map(_as_json, client.history(kind)))}]".encode())
+    return Response(body, media_type="application/json")
 
 
-def _write(request: Request, key: str | None, body: models.Body) -> IdempotentWrite:
+def _as_json(version: Version) -> str:
+    return models.Version(**version.to_dict()).model_dump_json()
+
+
+async def _write(
+    request: Request, key: str | None, body: models.Body, commit: Callable[[IdempotentWrite], Fields]
+) -> Fields:
+    return await (await _allowance(request)).run(lambda: commit(_identified(request, key, body)))
+
+
+def _identified(request: Request, key: str | None, body: models.Body) -> IdempotentWrite:
     asked = [request.scope["path"], body.model_dump()]
     content = getattr(body, "content", None)
     if isinstance(content, dict | list) and session_of(request.state.client).rules().engine > 1:

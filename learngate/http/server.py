@@ -6,6 +6,8 @@ from collections.abc import Callable
 
 from learngate.client.session import default_timeout
 from learngate.events.logs import logger
+from learngate.http import caps
+from learngate.http.allowances import Allowances
 from learngate.http.api import application
 from learngate.http.hosting import run_app
 from learngate.http.journal import Journal
@@ -22,7 +24,9 @@ def serve(home: Home, listener: socket.socket, ready: Callable[[str], None]) -> 
     clients = TokenClients(home, log)
     if not is_loopback(listener.getsockname()[0]):
         log.warning("not on loopback: tokens and content travel unencrypted, so put a TLS proxy in front", url=url)
-    app = application(clients, Journal(server_folder(home) / "journal.sqlite"), log)
+    if (scale := caps.raise_file_limit()) < 1:
+        log.warning(f"the caps are at {scale:.0%} of their size: raise the hard limit on open files to {caps.FILES}")
+    app = application(clients, Journal(server_folder(home) / "journal.sqlite"), Allowances(scale), log)
 
     def started() -> None:
         log.info("ready", url=url)

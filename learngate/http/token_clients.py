@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
+from starlette.requests import Request
 from structlog.typing import FilteringBoundLogger
 
 from learngate.client.client import Client
 from learngate.client.poll_timing import PollTiming
 from learngate.client.reader import session_of
 from learngate.client.session import Session
-from learngate.events.errors import Error, Unavailable
+from learngate.events.errors import Error, Refused, Unavailable
 from learngate.events.logs import frames
 from learngate.http import tokens
 from learngate.http.tokens import Grant
@@ -55,6 +56,16 @@ class TokenClients:
                 session.stopping = self.stopping
                 self._clients[grant] = Client(session)
             return self._clients[grant]
+
+    def identify(self, request: Request) -> Grant:
+        """Who is calling, by the bearer token. It leaves the `grant` and its `client` in the request's state."""
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        grant = tokens.find(self.home, token.strip()) if scheme.lower() == "bearer" else None
+        if grant is None:
+            message = "Send `Authorization: Bearer TOKEN`, with a token that is not revoked. An operator makes one."
+            raise Refused(message, "unauthorized")
+        request.state.grant, request.state.client = grant, self.client(grant)
+        return grant
 
     def follow_tokens(self) -> None:
         """Keep the clients in step with the tokens until the server stops."""

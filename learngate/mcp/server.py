@@ -2,9 +2,10 @@
 
 import inspect
 from collections.abc import Callable
+from functools import partial, wraps
 from typing import Any
 
-from anyio import to_thread
+from anyio import CapacityLimiter, to_thread
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError, UnexpectedToolError
 from mcp.types import CallToolResult, InputRequiredResult, ToolAnnotations
@@ -17,6 +18,7 @@ from learngate.events.errors import Error, InvalidInput, Refused, Unavailable, s
 from learngate.mcp.tools import Tools
 
 _STARTUP_SECONDS = 3.0
+_THREADS = 16
 
 _INSTRUCTIONS = """\
 learngate decides whether a change to your prompts, skills or settings goes into use. You propose a change, a separate \
@@ -33,7 +35,9 @@ class Server(MCPServer[None]):
         super().__init__("learngate", instructions=_INSTRUCTIONS, version=learngate.__version__, log_level="WARNING")
         self._session = session_of(client)
         self._arguments: dict[str, list[str]] = {}
-        tools = Tools(client)
+        # Waiting writes must not hold up reads, and neither may take the threads that serve standard input and output.
+        self._reading, self._writing = CapacityLimiter(_THREADS), CapacityLimiter(_THREADS)
+        tools = Tools(client, self._reading, CapacityLimiter(_THREADS))
         for reads in (tools.list_kinds, tools.read_version, tools.get_verdict, tools.list_history, tools.recall):
             self._offer(reads, read_only=True)
         for writes in (tools.propose, tools.propose_changes, tools.note, tools.withdraw):
@@ -45,7 +49,7 @@ class Server(MCPServer[None]):
         try:
             self._check_names(name, arguments)
             # On every call: the ledger may have been away at the start, and a key can be revoked.
-            await to_thread.run_sync(_require_agent, self._session)
+            await to_thread.run_sync(_require_agent, self._session, limiter=self._reading)
             return await super().call_tool(name, arguments, context)
         except (Error, UnexpectedToolError) as error:
             cause = error if isinstance(error, Error) else error.__cause__
@@ -57,7 +61,9 @@ class Server(MCPServer[None]):
         hints = ToolAnnotations(
             read_only_hint=read_only, destructive_hint=tool.__name__ == "withdraw", open_world_hint=False
         )
-        self.add_tool(tool, description=inspect.getdoc(tool), annotations=hints)
+        threads = self._reading if read_only else self._writing
+        offered = tool if inspect.iscoroutinefunction(tool) else _on_threads(tool, threads)
+        self.add_tool(offered, description=inspect.getdoc(tool), annotations=hints)
         self._arguments[tool.__name__] = list(inspect.signature(tool).parameters)
 
     def _check_names(self, tool: str, arguments: dict[str, Any]) -> None:
@@ -79,6 +85,14 @@ def serve(client: Client, warn: Callable[[str], None]) -> None:
     except Unavailable as error:
         warn(f"learngate: The ledger is away, and the tools will fail until it is back. {error.message}")
     Server(client).run("stdio")
+
+
+def _on_threads(tool: Callable[..., Any], threads: CapacityLimiter) -> Callable[..., Any]:
+    @wraps(tool)
+    async def call(**arguments: Any) -> Any:
+        return await to_thread.run_sync(partial(tool, **arguments), limiter=threads)
+
+    return call
 
 
 def _require_agent(session: Session) -> None:

@@ -46,10 +46,10 @@ External = Annotated[
 
 
 class Tools:
-    """One method for each tool. The SDK runs those that are not async in threads, so none holds up another."""
+    """One method for each tool. The server runs those that are not async in threads, and the others use these."""
 
-    def __init__(self, client: Client) -> None:
-        self._client = client
+    def __init__(self, client: Client, reading: anyio.CapacityLimiter, waiting: anyio.CapacityLimiter) -> None:
+        self._client, self._reading, self._waiting = client, reading, waiting
         self._session = session_of(client)
 
     def list_kinds(self) -> Answer:
@@ -161,13 +161,15 @@ class Tools:
         """
         deadline = anyio.current_time() + wait_seconds
         # It sleeps here and not in a thread, so that any number of waits leave the threads to other calls.
-        while (found := await to_thread.run_sync(self._client.version, version)).status == "candidate":
+        while (
+            found := await to_thread.run_sync(self._client.version, version, limiter=self._reading)
+        ).status == "candidate":
             if anyio.current_time() >= deadline:
                 break
             await anyio.sleep(_POLL_SECONDS)
         if wait_seconds and found.status != "candidate":
             # The tip is in another view, which `wait` lets catch up.
-            found = await to_thread.run_sync(self._client.wait, found.id, self._session.timeout)
+            found = await to_thread.run_sync(self._client.wait, found.id, self._session.timeout, limiter=self._waiting)
         return answers.verdict(found)
 
     def list_history(

@@ -1,0 +1,155 @@
+"""Shares one subscription, and one read for each change, among all the streams that follow a subject of a pod."""
+
+import asyncio
+import threading
+import time
+from collections.abc import AsyncGenerator, Callable, Hashable
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from types import TracebackType
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from learngate.events.errors import Error
+from learngate.local.home import Home
+from learngate.transport.mongo import MongoTransport
+from learngate.transport.protocol import Subject, Transport
+
+T = TypeVar("T")
+
+HEARTBEAT_SECONDS = 5.0
+_CHECK_SECONDS = 0.2
+_GAP_SECONDS = 0.05  # Between two reads, so that a burst of changes is read and sent in batches.
+_RETRY_SECONDS = 0.5
+_LINGER_SECONDS = 10.0  # So that a reader who reconnects does not start a new watcher each time.
+_ROLES: dict[Subject, str] = {"active": "agent", "versions": "agent", "log": "auditor"}
+
+# Gets the transport, the pod and its own last value. Gives the value now, and whether to read again without news.
+Read = Callable[[Transport, str, T | None], tuple[T, bool]]
+
+
+class Follower(NamedTuple):
+    """Who follows. `is_open` says whether its streams may go on, and is asked once for all that share a `caller`."""
+
+    caller: Hashable
+    is_open: Callable[[], bool]
+
+
+@dataclass
+class _Streams:
+    is_open: Callable[[], bool]
+    wakeups: set[asyncio.Event] = field(default_factory=set)
+
+    def wake(self) -> None:
+        for wakeup in self.wakeups:
+            wakeup.set()
+
+
+class _Watcher(Generic[T]):
+    """A thread that reads after each change, and wakes the streams if the value is new."""
+
+    def __init__(self, transport: Transport, pod: str, subject: Subject, read: Read[T]) -> None:
+        self.value: T | None = None
+        self.bug: tuple[Exception, TracebackType | None] | None = None
+        self.streams: dict[Hashable, _Streams] = {}
+        self.closed = threading.Event()
+        self._loop = asyncio.get_running_loop()
+        threading.Thread(
+            target=self._run, args=(transport, pod, subject, read), name="learngate-watcher", daemon=True
+        ).start()
+
+    async def supervise(self) -> None:
+        """Wake the streams that must end or send a heartbeat. Returns once it has had none for a while."""
+        used = beat = time.monotonic()
+        while (now := time.monotonic()) < used + _LINGER_SECONDS or self.streams:
+            used = now if self.streams else used
+            if now >= beat + HEARTBEAT_SECONDS:
+                beat = now
+                self._wake()
+            for streams in self.streams.values():
+                if not streams.is_open():
+                    streams.wake()
+            await asyncio.sleep(_CHECK_SECONDS)
+
+    def _wake(self) -> None:
+        for streams in self.streams.values():
+            streams.wake()
+
+    def _publish(self, value: T | None, bug: Exception | None = None) -> None:
+        self.value, self.bug = value, (bug, bug.__traceback__) if bug else None
+        with suppress(RuntimeError):  # The loop has closed, since the server is stopping.
+            self._loop.call_soon_threadsafe(self._wake)
+
+    def _run(self, transport: Transport, pod: str, subject: Subject, read: Read[T]) -> None:
+        while not self.closed.is_set():
+            try:
+                with closing(transport.follow(pod, subject)) as subscription:
+                    while not self.closed.is_set():
+                        if not self._read(transport, pod, read):
+                            subscription.changed()
+                        self.closed.wait(_GAP_SECONDS)
+            except Error:
+                self.closed.wait(_RETRY_SECONDS)
+            except Exception as error:
+                self._publish(self.value, error)
+                return
+
+    def _read(self, transport: Transport, pod: str, read: Read[T]) -> bool:
+        try:
+            value, again = read(transport, pod, self.value)
+        except Error:  # The value stays, so an outage only delays.
+            self.closed.wait(_RETRY_SECONDS)
+            return True
+        if value != self.value:
+            self._publish(value)
+        return again
+
+
+class Watchers:
+    """A server's watchers. They log in by themselves, so check first that a caller may see what `read` gives."""
+
+    def __init__(self, home: Home) -> None:
+        self._transports = {role: MongoTransport(home, role) for role in _ROLES.values()}
+        self._watchers: dict[Hashable, _Watcher[Any]] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    async def follow(
+        self, pod: str, subject: Subject, read: Read[T], follower: Follower
+    ) -> AsyncGenerator[T | None, None]:
+        """The latest value of `read`: now, after each change and at each heartbeat. None before the first read.
+
+        A slow stream skips values and nothing queues for it. Close the generator, as with `contextlib.aclosing`.
+        """
+        watcher, wakeup = self._watcher(pod, subject, read), asyncio.Event()
+        streams = watcher.streams.setdefault(follower.caller, _Streams(follower.is_open))
+        streams.wakeups.add(wakeup)
+        try:
+            while follower.is_open():
+                if watcher.bug:
+                    error, traceback = watcher.bug
+                    raise error.with_traceback(traceback)  # Or it would grow with each stream that raises it.
+                wakeup.clear()
+                yield watcher.value
+                await wakeup.wait()
+        finally:
+            streams.wakeups.remove(wakeup)
+            if not streams.wakeups:
+                del watcher.streams[follower.caller]
+
+    def _watcher(self, pod: str, subject: Subject, read: Read[T]) -> _Watcher[T]:
+        key = pod, subject, read
+        if (known := self._watchers.get(key)) and not known.bug:
+            return known
+        watcher = self._watchers[key] = _Watcher(self._transports[_ROLES[subject]], pod, subject, read)
+
+        async def supervise() -> None:
+            try:
+                await watcher.supervise()
+            finally:
+                watcher.closed.set()
+                if self._watchers.get(key) is watcher:
+                    del self._watchers[key]
+
+        task = asyncio.create_task(supervise())
+        self._tasks.add(task)  # The loop holds a task only weakly.
+        task.add_done_callback(self._tasks.discard)
+        return watcher

@@ -35,7 +35,7 @@ def admit(state: State, event: Submitted, key: KeySet, context: CommitContext) -
         case RunServed() | OutcomeRecorded():
             return
         case VersionProposed() | BaselineSeeded():
-            _admit_version(state, event, context)
+            _admit_version(state, event, key, context)
         case ReviewGiven():
             _admit_review(state, event, key)
         case RollbackRequested():
@@ -85,22 +85,28 @@ def _already_seeded(kind: str) -> Refused:
     return Refused(message, "already_seeded")
 
 
-def _admit_version(state: State, event: VersionProposed | BaselineSeeded, context: CommitContext) -> None:
+def _admit_version(state: State, event: VersionProposed | BaselineSeeded, key: KeySet, context: CommitContext) -> None:
     if event.kind not in state.policy.kinds:
         raise Refused(f'"{event.kind}" is not a kind. {suggest(event.kind, state.policy.kinds)}', "unknown_kind")
     if event.version in state.versions:
         raise Refused(f"Version {event.version} exists, and a version never changes.", "version_exists")
     slot = state.slot(event.kind)
     if isinstance(event, VersionProposed):
-        # An agent's candidates must not keep a person's urgent edit out.
-        if sum(state.versions[id].manual == event.manual for id in slot.open) >= limits.OPEN_CANDIDATES:
-            message = f"{event.kind} is at the limit of {limits.OPEN_CANDIDATES} open candidates. Withdraw one."
-            raise Refused(message, "limit")
+        _admit_candidate(state, event, key)
     elif slot.baseline and state.versions[slot.baseline].seq == context.seq:
         raise _already_seeded(event.kind)
     elif rule := withheld_by(event.content, context.withheld) or withheld_by(event.summary, context.withheld):
         message = f"The baseline holds something private ({rule}). Remove it, or see `learngate screen --help`."
         raise Refused(message, "privacy")
+
+
+def _admit_candidate(state: State, event: VersionProposed, key: KeySet) -> None:
+    # An agent's candidates must not keep a person's urgent edit out.
+    rivals = [version for id in state.slot(event.kind).open if (version := state.versions[id]).manual == event.manual]
+    if len(rivals) >= (most := engine_of(state).open_candidates):
+        raise Refused(f"{event.kind} is at the limit of {most} open candidates. Withdraw one.", "limit")
+    if sum(version.author == key.key for version in rivals) >= (most := limits.OPEN_CANDIDATES):
+        raise Refused(f"This key is at the limit of {most} open candidates of {event.kind}. Withdraw one.", "limit")
 
 
 def _admit_review(state: State, event: ReviewGiven, key: KeySet) -> None:

@@ -184,7 +184,7 @@ class Evaluation:
     def _open_trial(self, version: Version) -> None:
         exam = self.draft.candidates[version.id].exams[0]
         plan = exam.plan
-        number = self.draft.slot(version.kind).trials - self.draft.versions[version.parent or ""].spent + 1
+        number = self.draft.slot(version.kind).trials_since(self.draft.versions[version.parent or ""].spent) + 1
         alpha = alpha_for(number, plan.alpha, plan.alpha_floor)
         critical = 1 / alpha if plan.design in ("live", "race") else critical_z(alpha)
         salt = self.context.salt(version.id) if exams.needs_salt(exam) else None

@@ -34,3 +34,7 @@ class Engine:
     remembered_runs: int
     # Whether the worker signs what apps should serve.
     signs_serving: bool
+    # What follows from revoking a key, beyond refusing its submissions.
+    release: Callable[[State, str], None]
+    # How many candidates of one kind may be open, whoever proposed them.
+    open_candidates: int

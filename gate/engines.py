@@ -1,9 +1,10 @@
 """Every engine, and which one a pod is on."""
 
+from learngate.events import limits
 from learngate.events.decided import Check
 from learngate.events.errors import Refused, some
 from learngate.events.submitted import Submitted
-from learngate.gate import experiment, rules, suite
+from learngate.gate import experiment, revocation, rules, suite
 from learngate.gate.content import reading
 from learngate.gate.engine import Engine
 from learngate.gate.engine1 import content as content1
@@ -34,6 +35,8 @@ ENGINES = {
         live=rules1.LIVE_RULES,
         remembered_runs=0,
         signs_serving=False,
+        release=lambda _draft, _key: None,
+        open_candidates=limits.OPEN_CANDIDATES,
     ),
     2: Engine(
         record_check=lambda check: check,
@@ -47,6 +50,8 @@ ENGINES = {
         live=experiment.LIVE_RULES,
         remembered_runs=50_000,
         signs_serving=True,
+        release=revocation.release,
+        open_candidates=limits.OPEN_CANDIDATES_OF_ALL_KEYS,
     ),
 }
 

@@ -133,6 +133,8 @@ def apply(draft: State, event: Submitted | Decided, context: CommitContext) -> E
             _set_engine(draft, event)
         case KeySet():
             draft.keys = draft.keys.insert(event.key, event)
+            if event.revoked:
+                engine_of(draft).release(draft, event.key)
         case ReviewGiven():
             lifecycle.review(draft, event, context)
         case TextErased():

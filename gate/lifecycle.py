@@ -137,7 +137,7 @@ def open_trial(draft: State, event: TrialOpened, context: CommitContext) -> None
     slot, plan = draft.slot(version.kind), draft.plan_of(version)
     if plan and plan.design != "live":
         version = version._replace(wear=_wear(draft, version.plan or ""))
-    draft.put(version)
+    draft.put(version._replace(nth_trial=slot.trials + 1))
     if exam := candidate.exam():
         draft.put_candidate(version.id, candidate.with_exam(exams.opened(exam, event.alpha, event.salt)))
     if plan and plan.design == "live":

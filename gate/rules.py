@@ -131,6 +131,8 @@ def at_deadline(state: State, id: str) -> list[Check]:
 
 
 def _holds(state: State, version: Version, candidate: Candidate) -> list[Check]:
+    if candidate.revoked:
+        return [Check.failed(Rule.STANDING, Reason.WITHDRAWN, "proposer_revoked")]
     if candidate.withdrawn or not version.readable:
         return [Check.failed(Rule.STANDING, Reason.WITHDRAWN, "withdrawn" if candidate.withdrawn else "erased")]
     return [Check.pending(Rule.UNFROZEN, "frozen")] * state.policy.frozen

@@ -38,7 +38,7 @@ def statements_due(draft: State, events: Sequence[Submitted], worker: str) -> di
 def statement_text(draft: State, ledger: str, pod: str, kind: str, terms: Terms) -> str:
     """The exact JSON of a statement that the draft's commit makes."""
     arms = {
-        name: arm and ServedArm(**dict(zip(ServedArm.model_fields, arm, strict=False)))
+        name: arm and dict(zip(ServedArm.model_fields, arm, strict=False))
         for name, arm in (("version", terms.version), ("trial", terms.trial), ("holdback", terms.holdback))
     }
     place = {"ledger": ledger, "pod": pod, "kind": kind, "seq": draft.seq + 1, "prev": draft.hash}

@@ -108,6 +108,8 @@ class Version(NamedTuple):
     template: Dialect = "guess"
     # By plan, the score that it and its ancestors were measured to lose since the last promotion on that score.
     losses: Mapping[str, float] = HashTrieMap()
+    # Which of all its kind's trials its own was, from 1.
+    nth_trial: int = 0
 
     @property
     def readable(self) -> bool:
@@ -227,6 +229,7 @@ class Candidate(NamedTuple):
     vetoed_by: str | None = None
     withdrawn: bool = False
     outdated: bool = False
+    revoked: bool = False
 
     def exam(self, plan: str | None = None) -> Exam | None:
         """Its exam under a plan, by default under its own."""
@@ -249,6 +252,11 @@ class Slot(NamedTuple):
     fixes: int = 0
     # By key, the latest step of a series that it may want to build on.
     tips: HashTrieMap[str, str] = HashTrieMap()
+    # The trials of keys that were revoked since, which no longer count against the error budget.
+    refunded: frozenset[int] = frozenset()
+
+    def trials_since(self, spent: int) -> int:
+        return self.trials - spent - sum(trial > spent for trial in self.refunded)
 
 
 class Ticket(NamedTuple):

@@ -191,6 +191,7 @@ _SENTENCES: dict[str, str | Callable[[dict[str, Any]], str]] = {
     "approved": lambda f: f"approved by {f['by']}; needed as {_grounds(f)}",
     "approval_needed": lambda f: f"it needs a reviewer's approval: {_grounds(f)}",
     "withdrawn": "its proposer withdrew it",
+    "proposer_revoked": "its proposer's key was revoked",
     "erased": "its text was erased",
     "frozen": "the pod is frozen, which holds every promotion",
     # A series.

@@ -63,6 +63,9 @@ def several_metrics(new_pod):
 
 
 def locks_templates_and_edits(new_pod):
+    revoked = new_pod(engine=2)
+    revoked.propose("Name the file.")
+    revoked.revoke("agent")
     locked = "First.\n<!-- locked -->\nNever pay.\n<!-- /locked -->\nLast, {team}."
     skill = {"format": "files", "locked": ["SAFETY.md"]}
     pod = new_pod(kinds={"prompt": {"broad": "allow", "template": "jinja"}, "skill": skill}, prompt=locked)

@@ -17,8 +17,7 @@ from learngate.events.store.schema import PODS, Db, Document
 from learngate.gate.state import State
 from learngate.projections.commit_auditor import CommitAuditor
 from learngate.projections.export import closing_line, line_of
-from learngate.projections.projection import Projection
-from learngate.projections.replay import FLUSH_EVERY, Progress, differences, differences_ahead, fetcher
+from learngate.projections.replay import FLUSH_EVERY, Progress, differences, differences_ahead, stored_projection
 from learngate.projections.report import Report
 from learngate.projections.stores import ScratchViews
 from learngate.projections.unerased import Unerased
@@ -40,7 +39,7 @@ def audit(
     shown = position["seq"] if position and isinstance(position.get("seq"), int) else 0
     auditor = CommitAuditor(pod, checkpoint, root)
     with closing(ScratchViews()) as scratch:
-        projection = Projection(pod, State(), scratch, fetcher(db, pod))
+        projection = stored_projection(db, pod, State(), scratch)
         for document, texts in log.with_texts(db, pod):
             if (taken := auditor.take(document, texts)) is None:
                 break

@@ -24,7 +24,7 @@ from learngate.gate.chain import extend
 from learngate.gate.evolve import Effect, erasures
 from learngate.gate.state import State
 from learngate.projections.projection import Projection
-from learngate.projections.replay import fetcher, rebuild
+from learngate.projections.replay import rebuild, stored_projection
 from learngate.projections.stores import MongoViews
 
 _MOST_DELAY_SECONDS = 0.05
@@ -109,7 +109,7 @@ class Projector(Daemon):
             if state.seq and not log.holds(self.db, pod, state.seq, state.hash):
                 raise _cut_short(pod, state.seq)
             return False
-        projection = Projection(pod, state, MongoViews(self.db, self._check_stamp), fetcher(self.db, pod))
+        projection = stored_projection(self.db, pod, state, MongoViews(self.db, self._check_stamp))
         try:
             for document in page:
                 effects: list[Effect] = []

@@ -1,7 +1,7 @@
 """One pod's views, brought forward a batch of commits at a time."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from itertools import islice
 
@@ -19,6 +19,7 @@ from learngate.events.store.schema import (
     Document,
 )
 from learngate.events.submitted import OutcomeRecorded, RunServed, TextErased, VersionProposed
+from learngate.events.texts import Texts
 from learngate.gate.decide import inputs_changed
 from learngate.gate.evolve import Effect
 from learngate.gate.runs import Answered
@@ -28,18 +29,23 @@ from learngate.projections import documents, situations
 from learngate.projections.situations import Sighting
 from learngate.projections.stores import ViewStore
 
+# Gives the texts of as many of these submissions as are cheap to hold at once.
+Prefetch = Callable[[set[str]], dict[str, Texts]]
+
 _SERVED_FROM = ("engine", "policy", "slots", "versions", "experiments", "statements")
 
 
 class Projection:
     """Keeps one pod's views. `take` each commit that follows `state`, and `flush` now and then."""
 
-    def __init__(self, pod: str, state: State, store: ViewStore, fetch: documents.Fetch) -> None:
+    def __init__(
+        self, pod: str, state: State, store: ViewStore, fetch: documents.Fetch, prefetch: Prefetch = lambda _sources: {}
+    ) -> None:
         self.pod = pod
         self.state = state
         self._flushed = state
         self._store = store
-        self._fetch = fetch
+        self._fetch, self._prefetch = fetch, prefetch
         self._named: set[str] = set()
         self._kinds: set[str] = set()
         self._evidence: list[Document] = []
@@ -72,11 +78,12 @@ class Projection:
         before, after, pod = self._flushed, self.state, self.pod
         if before is after:
             return
-        fetch = lru_cache(maxsize=8)(self._fetch)
+        changed = list(self._changed_versions())
+        small = self._prefetch({after.versions[id].source for id in changed})
+        fetch = lru_cache(maxsize=8)(lambda source: small.get(source) or self._fetch(source))
         known = len(before.key_changes) if before.engine == after.engine else 0
         self._put(KEY_CHANGES, documents.key_change_documents(pod, after, known))
         self._put(ACTIVE, (documents.active_document(pod, after, kind, fetch) for kind in sorted(self._kinds)))
-        changed = list(self._changed_versions())
         # First, so that whoever sees a verdict can see its measurements.
         self._put(MEASUREMENTS, (documents.measurements_document(pod, after, id) for id in changed))
         self._put(VERSIONS, (documents.version_document(pod, after, id, fetch) for id in changed))

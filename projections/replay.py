@@ -18,11 +18,12 @@ from learngate.gate.evolve import Effect
 from learngate.gate.state import State
 from learngate.projections.documents import Fetch
 from learngate.projections.projection import Projection
-from learngate.projections.stores import MongoViews, ScratchViews
+from learngate.projections.stores import MongoViews, ScratchViews, ViewStore
 
 Progress = Callable[[int], None]
 
 FLUSH_EVERY = 500
+_PREFETCH_BYTES = 16 * 2**20
 
 # What the projector notes on a document for its own use.
 _BOOKKEEPING = ("seq", "stamp", "halted")
@@ -36,6 +37,17 @@ class Difference(NamedTuple):
 
 def fetcher(db: Db, pod: str) -> Fetch:
     return lambda source: log.texts_of(db, pod, [source]).get(source, {})
+
+
+def stored_projection(db: Db, pod: str, state: State, store: ViewStore) -> Projection:
+    """A projection that reads its texts from the database."""
+    return Projection(
+        pod,
+        state,
+        store,
+        fetcher(db, pod),
+        lambda sources: log.texts_of(db, pod, sources, _PREFETCH_BYTES // (len(sources) or 1)),
+    )
 
 
 def replay(db: Db, pod: str, state: State | None = None) -> Iterator[tuple[Entry, State, list[Effect]]]:
@@ -88,7 +100,7 @@ def differences_ahead(db: Db, pod: str, after: int, last: int) -> Iterator[Diffe
             if isinstance(found["seq"], int):
                 ahead[found["seq"]].append((view, found["_id"]))
     with closing(ScratchViews()) as scratch:
-        projection = Projection(pod, State(), scratch, fetcher(db, pod))
+        projection = stored_projection(db, pod, State(), scratch)
         for entry, state, effects in replay(db, pod) if ahead else ():
             projection.take(entry, state, effects)
             if state.seq in ahead or state.seq % FLUSH_EVERY == 0:
@@ -108,7 +120,7 @@ def rebuild(db: Db, pod: str, progress: Progress = lambda _: None) -> int:
     Returns how many documents were wrong or missing.
     """
     with closing(ScratchViews()) as scratch:
-        projection = Projection(pod, State(), scratch, fetcher(db, pod))
+        projection = stored_projection(db, pod, State(), scratch)
         for entry, after, effects in replay(db, pod):
             projection.take(entry, after, effects)
             if after.seq % FLUSH_EVERY == 0:

@@ -130,11 +130,12 @@ def store_texts(db: Db, pod: str, texts: dict[str, Texts]) -> None:
         db[TEXTS].insert_many(documents, ordered=False)
 
 
-def texts_of(db: Db, pod: str, sources: Iterable[str]) -> dict[str, Texts]:
-    """The stored texts of the submissions with these digests."""
+def texts_of(db: Db, pod: str, sources: Iterable[str], most_bytes: int | None = None) -> dict[str, Texts]:
+    """The stored texts of the submissions with these digests. With `most_bytes`, only those that have no more."""
     if not (wanted := list(sources)):
         return {}
-    documents = db[TEXTS].find({"_id": {"$in": wanted}, "pod": pod})
+    small = {} if most_bytes is None else {"$expr": {"$lte": [{"$bsonSize": "$$ROOT"}, most_bytes]}}
+    documents = db[TEXTS].find({"_id": {"$in": wanted}, "pod": pod} | small, batch_size=len(wanted) + 1)
     return {row["_id"]: row["texts"] for row in documents if isinstance(row.get("texts"), dict)}
 
 

@@ -24,6 +24,7 @@ Share = Annotated[float, Field(gt=0, lt=1)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Alpha = Annotated[float, Field(ge=1e-6, lt=0.5)]
 Count = Annotated[int, Field(ge=1, le=1_000_000)]
+Rate = Annotated[int, Field(ge=1, le=1_000_000_000)]
 Odds = Annotated[float, Field(gt=1, le=1e12)]
 Range = Annotated[Number, Field(gt=0)]
 Tolerance = Annotated[Number, Field(ge=0)]
@@ -197,6 +198,8 @@ class Policy(Record):
     kinds: Annotated[dict[Name, Kind], Field(max_length=100)]
     plans: Annotated[dict[Name, Plan], Field(max_length=100)]
     feedback: Literal["verdict", "counts"] = added("verdict")
+    proposals_per_minute: Rate = added(3_000)
+    submissions_per_minute: Rate = added(60_000)
 
     @model_validator(mode="after")
     def _plans_name_known_kinds(self) -> Self:

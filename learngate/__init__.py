@@ -7,7 +7,7 @@ sub-module is internal.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from learngate.events.errors import BrokenLog, Error, InvalidInput, NotFound, Refused, Unavailable
+from learngate.events.errors import BrokenLog, Error, InvalidInput, NotFound, RateLimited, Refused, Unavailable
 
 if TYPE_CHECKING:
     from learngate.admin.founding import init
@@ -31,6 +31,7 @@ __all__ = [
     "InvalidInput",
     "NotFound",
     "Problem",
+    "RateLimited",
     "Recall",
     "Receipt",
     "Refused",

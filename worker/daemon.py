@@ -4,6 +4,7 @@ Each turn writes texts, then commits, then erases, then clears the inbox. A cras
 the turn is done again, and the log's unique indexes make that harmless.
 """
 
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -15,16 +16,19 @@ from learngate.events.commit import Entry
 from learngate.events.errors import BrokenLog
 from learngate.events.signing import Signer
 from learngate.events.store import halts, inbox, log
-from learngate.events.store.schema import INBOX, LOG, META, Db, identities, provision_inbox
-from learngate.events.submission import Envelope
+from learngate.events.store.schema import INBOX, LOG, META, Db, Document, identities, provision_inbox
 from learngate.gate.state import State
+from learngate.worker import brakes
 from learngate.worker.chains import Chains, CutShort, Filed
 from learngate.worker.clock import SteadyClock
 from learngate.worker.commit_builder import CommitBuilder
 from learngate.worker.intake import Altered
+from learngate.worker.rate_limits import RateLimits
 from learngate.worker.seen_heads import Head, SeenHeads
 
 _BATCH = 500
+# A turn ends after this long, so that one pod's costly submissions do not hold up the others.
+_TURN_SECONDS = 0.25
 _LOGGED = {"version", "code"}
 
 
@@ -51,6 +55,8 @@ class Worker(Daemon):
         self._inbox = ""
         self._indexed = True
         self._aliases: defaultdict[str, dict[str, str]] = defaultdict(dict)
+        self._rates: defaultdict[str, RateLimits] = defaultdict(RateLimits)
+        self.notice = self._notice
 
     def sweep(self) -> set[str]:
         if not self._chains.ledger:
@@ -69,7 +75,9 @@ class Worker(Daemon):
         moved |= {pod for pod, seq in seen.items() if seq > heads[pod]}  # A snapshot may be as old as a backup.
         # A halted pod gets a turn at every sweep, since someone may have mended it.
         self._declared = set(halts.declared(self.db))
-        return moved | self._declared | set(self._chains.erasing) | set(inbox.waiting_pods(self.db))
+        waiting = set(filter(self.partition.owns, inbox.waiting_pods(self.db)))
+        self.urgent |= waiting  # The change stream may have missed a brake.
+        return moved | self._declared | set(self._chains.erasing) | waiting
 
     def alarms(self) -> dict[str, float]:
         now = self._clock()
@@ -77,20 +85,47 @@ class Worker(Daemon):
         return {pod: (self._chains.due[pod] - now) / 1000 for pod in mine}
 
     def turn(self, pod: str) -> bool:
+        is_urgent = pod in self.urgent
+        self.urgent.discard(pod)
         if not self._indexed:
             self._declare(pod, "The log has lost its unique indexes, so it could fork. Run `learngate setup`.")
             return False
-        # Read first: only what was due before the inbox was found drained may expire.
-        drained_at = self._clock()
-        batch = inbox.take(self.db, pod, _BATCH)
         try:
-            filed = self._chains.catch_up(pod, batch.envelopes, halted=pod in self._declared)
+            if is_urgent and (ahead := self._brakes(pod)).items:
+                if self._commit(pod, ahead, drained_at=None):
+                    self.urgent.add(pod)
+                return pod not in self.halted
+            # Read first: only what was due before the inbox was found drained may expire.
+            drained_at = self._clock()
+            return self._commit(pod, inbox.take(self.db, pod, _BATCH), drained_at)
+        except log.Conflict:
+            self.urgent.update([pod] * is_urgent)
+            raise
         except CutShort as error:
             self._declare(pod, error.message, error.lost)
-            return False
         except BrokenLog as error:
             self._declare(pod, error.message if error.code == "too_new" else f"{error} Run `learngate audit {pod}`.")
-            return False
+        return False
+
+    def _notice(self, document: Document) -> None:
+        pod, envelope = document["pod"], inbox.read(document).envelope
+        if envelope and self.partition.owns(pod):
+            state = self._chains.state(pod)
+            # A pod that is still on disk must be loaded to tell.
+            if brakes.is_brake(state, envelope) or state.seq < self._chains.reached(pod):
+                self.urgent.add(pod)
+
+    def _brakes(self, pod: str) -> inbox.Batch:
+        """What goes ahead of the pod's backlog."""
+        self._chains.catch_up(pod, [], halted=pod in self._declared)
+        state = self._chains.state(pod)
+        if self._is_outsider(state):
+            return inbox.Batch([], more=False)
+        return brakes.up_to_the_brakes(state, inbox.take(self.db, pod, _BATCH, brakes.keys_that_may_brake(state)))
+
+    def _commit(self, pod: str, batch: inbox.Batch, drained_at: int | None) -> bool:
+        """Take a batch to the log. True if more waits. `drained_at` is None for one that goes ahead of others."""
+        filed = self._chains.catch_up(pod, batch.envelopes, halted=pod in self._declared)
         if pod in self._declared:
             halts.lift(self.db, pod)
             self._declared.discard(pod)
@@ -99,16 +134,18 @@ class Worker(Daemon):
             builder.learn_aliases()
             self._chains.reloaded.discard(pod)
         # A commit's time expires all that is due by then, so in a turn that expires anything the clock stands still.
-        clock = (lambda: drained_at) if builder.is_due(drained_at) else self._clock
+        clock = (lambda: drained_at) if drained_at is not None and builder.is_due(drained_at) else self._clock
         done, repeats = self._take_all(builder, batch, filed, clock)
         if self._is_outsider(builder.state) and not builder.entries:
             self.halt(pod, f"this worker's key, {self._signer.public}, is not one of the pod's; an operator adds it")
             return False
         self.halted.pop(pod, None)
         more = batch.more or len(done) < len(batch.items)
-        if not more:
+        if not more and drained_at is not None:
             builder.let_time_pass(drained_at)
+            self._rates[pod].drained_at = drained_at
         self._write(pod, builder, repeats)
+        self._rates[pod].announce(self.db, pod, builder.state)
         inbox.discard(self.db, pod, done)
         return more
 
@@ -135,31 +172,38 @@ class Worker(Daemon):
         """Returns the inbox ids that are dealt with, and the seq of each commit whose submission came again."""
         done: list[object] = []
         repeats: list[int] = []
-        for id, envelope in batch.items:
+        until = time.monotonic() + _TURN_SECONDS
+        for item in batch.items:
             outsider = self._is_outsider(builder.state)
-            outcome = self._take(builder, envelope, filed, repeats, clock()) if envelope else "junk"
+            outcome = self._take(builder, item, filed, repeats, clock())
             if outsider and outcome != "committed":
                 continue  # It waits for one of the pod's own workers.
-            done.append(id)
+            done.append(item.id)
             if outcome != "committed":
                 self.counts[outcome] += 1
-            if outsider:
-                break  # An operator has just registered this worker: what it passed over comes first.
+            # An operator who has just registered this worker also ends the turn: what it passed over comes first.
+            if outsider or self.urgent or time.monotonic() > until:
+                break
         return done, repeats
 
     def _take(
-        self, builder: CommitBuilder, envelope: Envelope, filed: Filed, repeats: list[int], now: int
-    ) -> Literal["committed", "redelivered", "junk"]:
-        digest = envelope.digest
-        if not builder.is_genuine(envelope, digest):
+        self, builder: CommitBuilder, item: inbox.Waiting, filed: Filed, repeats: list[int], now: int
+    ) -> Literal["committed", "redelivered", "junk", "rate_limited"]:
+        envelope, state, rates = item.envelope, builder.state, self._rates[builder.pod]
+        if envelope is None or not builder.is_genuine(envelope, digest := envelope.digest):
             return "junk"
         earlier = filed.get((envelope.author, digest)) or filed.get((envelope.author, envelope.id))
         if earlier and earlier[0] == digest:
             repeats.append(earlier[1])
             return "redelivered"
+        arrival = rates.arrival(item.arrived, now)
+        if rates.is_over(envelope.author, arrival) and not brakes.is_brake(state, envelope):
+            rates.turn_away(envelope.author, envelope.id)
+            return "rate_limited"
         with suppress(Altered):
             if builder.take(envelope, digest, now, reused=earlier is not None):
                 filed[envelope.author, digest if earlier else envelope.id] = (digest, builder.state.seq)
+                rates.charge(state, envelope.author, builder.entries[-1], arrival)
                 return "committed"
         return "junk"
 

@@ -33,14 +33,19 @@ def backoff(stop: threading.Event, failed: Callable[[BaseException], None]) -> R
 
 
 class ChangeWatcher:
-    """Watches a collection on a thread of its own, and collects the pods that changed."""
+    """Watches a collection on a thread of its own, and collects the pods that changed.
 
-    def __init__(self, collection: Collection[Document], match: Document) -> None:
-        self._collection = collection
+    If there is a `notice`, that thread gives it each new document whole.
+    """
+
+    def __init__(
+        self, collection: Collection[Document], match: Document, notice: Callable[[Document], None] | None = None
+    ) -> None:
+        self._collection, self._notice = collection, notice
         # A drop must get through the filter, or it would end the stream in silence.
         self._pipeline: list[Document] = [
             {"$match": {"$or": [match, {"operationType": {"$in": ["drop", "rename", "invalidate"]}}]}},
-            {"$project": {"fullDocument.pod": 1}},
+            {"$project": {"fullDocument" if notice else "fullDocument.pod": 1}},
         ]
         self._changed = threading.Event()
         self._closed = threading.Event()
@@ -100,4 +105,6 @@ class ChangeWatcher:
                 self.trusted_until = time.monotonic() + 2 * _HEARTBEAT_SECONDS
                 if change:
                     pod = change.get("fullDocument", {}).get("pod")
+                    if self._notice and isinstance(pod, str):
+                        self._notice(change["fullDocument"])
                     self.wake(pod if isinstance(pod, str) else None)

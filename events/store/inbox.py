@@ -1,7 +1,7 @@
 """The inbox: where submissions wait, durably, for the worker."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from bson import Timestamp
 
@@ -11,16 +11,23 @@ from learngate.events.submission import Envelope
 _BATCH_BYTES = 4 * 2**20
 
 
-@dataclass(frozen=True, slots=True)
-class Batch:
-    """Some of one pod's waiting documents: the `_id` of each, and its envelope unless it is not one at all."""
+class Waiting(NamedTuple):
+    """A document of the inbox. `arrived` is in milliseconds. `envelope` is None if it is not one at all."""
 
-    items: list[tuple[object, Envelope | None]]
+    id: object
+    arrived: int
+    envelope: Envelope | None
+
+
+class Batch(NamedTuple):
+    """Some of one pod's waiting documents, and whether there are more."""
+
+    items: list[Waiting]
     more: bool
 
     @property
     def envelopes(self) -> list[Envelope]:
-        return [envelope for _, envelope in self.items if envelope]
+        return [item.envelope for item in self.items if item.envelope]
 
 
 def send(db: Db, envelope: Envelope) -> None:
@@ -33,19 +40,25 @@ def waiting_pods(db: Db) -> list[str]:
     return [pod for pod in db[INBOX].distinct("pod") if isinstance(pod, str)]
 
 
-def take(db: Db, pod: str, most: int) -> Batch:
+def take(db: Db, pod: str, most: int, authors: list[str] | None = None) -> Batch:
     """The oldest submissions. There is no watermark: one that became visible late would be skipped for good."""
-    items: list[tuple[object, Envelope | None]] = []
+    items: list[Waiting] = []
     size = 0
-    with db[INBOX].find({"pod": pod}, sort=[("ts", 1)], limit=most, batch_size=most) as documents:
+    wanted: Document = {"pod": pod} if authors is None else {"pod": pod, "author": {"$in": authors}}
+    with db[INBOX].find(wanted, sort=[("ts", 1)], limit=most, batch_size=most) as documents:
         for document in documents:
-            envelope = _envelope(document)
-            items.append((document["_id"], envelope))
-            if envelope:
-                size += len(envelope.body) + len(envelope.texts)
+            items.append(item := read(document))
+            if item.envelope:
+                size += len(item.envelope.body) + len(item.envelope.texts)
             if size > _BATCH_BYTES:
                 return Batch(items, more=True)
     return Batch(items, more=len(items) == most)
+
+
+def read(document: Document) -> Waiting:
+    stamp = document.get("ts")
+    # A timestamp counts whole seconds, so this is the latest that it can have arrived.
+    return Waiting(document["_id"], (stamp.time + 1) * 1000 if isinstance(stamp, Timestamp) else 0, _envelope(document))
 
 
 def discard(db: Db, pod: str, ids: Sequence[object]) -> None:

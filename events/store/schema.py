@@ -39,7 +39,8 @@ VIEWS = tuple(VIEW_INDEXES)
 # A pod on engine 1 has no documents in these, and the roles that release 0.1.0 made have no rights on them.
 NEWER_VIEWS = (MEASUREMENTS, KEY_CHANGES)
 
-INBOX_INDEXES = [IndexModel([("pod", 1), ("ts", 1)])]
+# With the author, the worker finds a reviewer's submission without reading the backlog before it.
+INBOX_INDEXES = [IndexModel([("pod", 1), ("ts", 1), ("author", 1)])]
 LOG_INDEXES = [
     # The first fences racing workers. The second makes redelivery harmless; it has the author
     # in it so that one key cannot take the id of another's bad news.

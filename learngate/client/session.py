@@ -1,5 +1,6 @@
 """A client's connection to one pod: it reads, seals and delivers submissions, and waits for their receipts."""
 
+import math
 import os
 import time
 from collections.abc import Callable, Sequence
@@ -11,7 +12,7 @@ from tenacity import RetryError, Retrying, retry_if_exception_type, retry_if_res
 from learngate.client import private_places
 from learngate.client.active_cache import ActiveCache
 from learngate.client.poll_timing import PollTiming
-from learngate.events.errors import BrokenLog, InvalidInput, NotFound, Refused, Unavailable, some
+from learngate.events.errors import BrokenLog, InvalidInput, NotFound, RateLimited, Refused, Unavailable, some
 from learngate.events.policy import Policy
 from learngate.events.submission import Envelope, seal
 from learngate.events.submitted import BaselineSeeded, EngineSet, Event, EvidenceRecorded, VersionProposed
@@ -26,6 +27,7 @@ from learngate.transport.protocol import Document, Transport, Unreachable
 
 _RESEND_SECONDS = 3.0
 _RULES_SECONDS = 1.0
+_USUAL_SECONDS = 0.1
 
 
 class Receipt(NamedTuple):
@@ -168,10 +170,15 @@ class Session:
                 self.transport.send(envelope)
                 sent_at = time.monotonic()
                 self._receipts.before_first_look()
-            return next(iter(self.transport.receipts(self.pod, envelope.author, [envelope.id])), None)
+            receipt = next(iter(self.transport.receipts(self.pod, envelope.author, [envelope.id])), None)
+            if receipt is None and time.monotonic() - sent_at > _USUAL_SECONDS:
+                self._check_not_turned_away(envelope)
+            return receipt
 
         try:
             found = self.poll(attempt, "The worker has not answered", timeout, None if sent else self._receipts)
+        except RateLimited:
+            raise
         except Unavailable as error:
             hint = self._unknown_worker_hint() if error.code == "timeout" else ""
             raise Unavailable(error.message + hint, error.code) from None
@@ -252,6 +259,18 @@ class Session:
     def check_not_halted(self) -> None:
         if why := self.read(queries.halted):
             raise BrokenLog(why, "halted")
+
+    def _check_not_turned_away(self, envelope: Envelope) -> None:
+        if (found := self.read(queries.rate_limited, envelope.author, envelope.id)) is None:
+            return
+        seconds, is_revoked = found
+        if is_revoked:
+            raise Refused("This key is revoked. An operator can add a new one.", "revoked_key")
+        raise RateLimited(
+            f"This key is over its rate limit, so nothing was recorded. Try again in {math.ceil(seconds)} s. An "
+            "operator can raise `proposals_per_minute` and `submissions_per_minute` in the policy.",
+            retry_after=seconds,
+        )
 
     def _unknown_worker_hint(self) -> str:
         """Why the worker may not be answering, as far as a client can tell."""

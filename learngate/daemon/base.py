@@ -18,7 +18,7 @@ from learngate.events.logs import frames, logger
 from learngate.events.store.change_watcher import ChangeWatcher, backoff
 from learngate.events.store.connection import brief
 from learngate.events.store.log import Conflict
-from learngate.events.store.schema import Db
+from learngate.events.store.schema import Db, Document
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,8 @@ class Daemon(ABC):
 
     name: str
     watches: str
+    # What the change stream's thread does with each new document. None spares it reading them.
+    notice: Callable[[Document], None] | None = None
 
     def __init__(self, db: Db, partition: Partition = EVERY_POD, snapshots: Snapshots | None = None) -> None:
         self.snapshots = snapshots or Snapshots()
@@ -54,6 +56,8 @@ class Daemon(ABC):
         self.healthy = False
         self._stop = threading.Event()
         self._watcher: ChangeWatcher | None = None
+        # The pods that get a turn before any other's next one. Another thread may add to it.
+        self.urgent: set[str] = set()
         self._busy: set[str] = set()
         self._sweep_at = 0.0
 
@@ -75,15 +79,13 @@ class Daemon(ABC):
 
     def drain(self) -> None:
         """Do all the work that there is now."""
-        for pod in filter(
-            self.partition.owns, self.sweep() | {pod for pod, left in self.alarms().items() if left <= 0}
-        ):
-            while self.turn(pod):
-                pass
+        pods = self.sweep() | {pod for pod, left in self.alarms().items() if left <= 0}
+        while pods:
+            pods = self._give_turns(pods, self.turn)
 
     def run(self, ready: Callable[[], None] = lambda: None) -> None:
         """Work until `stop` is called."""
-        watcher = self._watcher = ChangeWatcher(self.db[self.watches], {"operationType": "insert"})
+        watcher = self._watcher = ChangeWatcher(self.db[self.watches], {"operationType": "insert"}, self.notice)
         self.log.info("started", partition=f"{self.partition.index}/{self.partition.count}")
         try:
             while not self._stop.is_set():
@@ -143,7 +145,7 @@ class Daemon(ABC):
             self._sweep_at = time.monotonic() + watcher.poll_seconds
         self._busy |= (changed or set()) | {pod for pod, left in self.alarms().items() if left <= 0}
         start = time.monotonic()
-        self._busy = {pod for pod in sorted(self._busy) if self.partition.owns(pod) and self._guarded_turn(pod)}
+        self._busy = self._give_turns(self._busy, self._guarded_turn)
         worked = time.monotonic() - start
         if not self.healthy:  # After the first turns, so that whoever waits for this finds a halted pod marked.
             self.healthy = True
@@ -153,6 +155,15 @@ class Daemon(ABC):
             self.snapshots.save()
         if not self._busy and (seconds := self.batch_delay(worked)):
             self._stop.wait(seconds)
+
+    def _give_turns(self, pods: set[str], turn: Callable[[str], bool]) -> set[str]:
+        """One turn for each of these pods, and for urgent ones in between. Returns those that have more to do."""
+        more = set()
+        for pod in sorted(filter(self.partition.owns, pods)):
+            more |= {first for first in sorted(self.urgent.copy() - {pod}) if turn(first)}
+            if turn(pod):
+                more.add(pod)
+        return more
 
     def _guarded_turn(self, pod: str) -> bool:
         try:

@@ -23,6 +23,7 @@ from learngate.events.store.schema import INBOX, PODS, Db, Document
 _COUNTERS = {
     "commits": "Commits written by a worker, or projected by a projector.",
     "junk": "Inbox documents dropped because no key of their pod signed them.",
+    "rate_limited": "Submissions turned away because their key was over its rate limit.",
     "redelivered": "Submissions that came again.",
     "conflicts": "Turns lost to another daemon.",
     "database errors": "Database calls that failed and were tried again.",

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 from learngate.events.errors import InvalidInput, NotFound, some, suggest
-from learngate.events.store import halts, log
+from learngate.events.store import halts, log, turned_away
 from learngate.events.store.schema import ACTIVE, EVIDENCE, META, PODS, POLICIES, VERSIONS, Db, Document
 from learngate.events.texts import text_of, withheld_by
 from learngate.projections.queries.registry import query
@@ -33,6 +33,12 @@ def position(db: Db, pod: str) -> Document:
 def halted(db: Db, pod: str) -> str | None:
     """Why the worker or the projector has stopped on the pod, if one has."""
     return halts.why(db, pod)
+
+
+@query(reveals="verdicts")
+def rate_limited(db: Db, pod: str, author: str, id: str) -> tuple[float, bool] | None:
+    """If the worker turned this submission away: the seconds to wait, and whether its key is revoked."""
+    return turned_away.find(db, pod, author, id)
 
 
 @query(reveals="verdicts")

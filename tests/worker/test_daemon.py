@@ -43,6 +43,8 @@ def test_evidence_that_arrives_in_time_during_a_slow_turn_counts(bench, monkeypa
     take = inbox.take
 
     def slow_take(*arguments):
+        if arguments[3:]:  # The look for a brake.
+            return take(*arguments)
         monkeypatch.undo()
         batch = take(*arguments)
         bench.send(bench.seal("verifier", *bench.results(proposal.version)))

@@ -6,8 +6,8 @@ from learngate.daemon.snapshots import Snapshots
 from learngate.events.signing import Signer
 from learngate.events.store import log
 from learngate.events.store.connection import open_database
-from learngate.events.store.schema import MEASUREMENTS, PODS
-from learngate.events.submitted import KeySet, ReviewGiven
+from learngate.events.store.schema import ACTIVE, MEASUREMENTS, PODS
+from learngate.events.submitted import KeySet, ReviewGiven, RollbackRequested
 from learngate.projections.audit import audit_export
 from learngate.projections.daemon import Projector
 from learngate.projections.export import export
@@ -99,3 +99,11 @@ def test_vetoed_content_still_needs_approval_under_a_new_worker_key(server, veto
     version = bench.version(bench.promote(again))
     assert (version["status"], version["awaits_approval"]) == ("candidate" if held else "active", held)
     assert bench.audit().problems == []
+
+
+def test_a_view_with_a_raised_seq_does_not_keep_a_rollback_from_the_apps(racing):
+    promoted = racing.promote("Be kind.")
+    racing.db[ACTIVE].update_one({"_id": f"{racing.pod}/prompt"}, {"$set": {"seq": 10**9}})
+    racing.submit("reviewer", RollbackRequested(version=promoted, reason="Worse."))
+    assert racing.active()["id"] == racing.baseline
+    assert racing.audit().problems == []

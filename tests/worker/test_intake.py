@@ -125,7 +125,8 @@ def test_a_submission_that_trips_a_bug_is_refused_and_stalls_nothing(bench, monk
 def test_a_revoked_key_is_refused_from_that_commit_on(bench):
     before, after = bench.seal("agent", bench.opinion()), bench.seal("agent", bench.opinion())
     revocation = KeySet(name="agent", role="agent", key=bench.keys["agent"].public, revoked=True)
-    bench.send(before, bench.seal("operator", revocation))
+    bench.deliver(before)
+    bench.send(bench.seal("operator", revocation))
     assert bench.deliver(after)["refusal"]["code"] == "revoked_key"
     assert bench.receipt(before)["refusal"] is None
 

@@ -15,7 +15,7 @@ METRIC_KEYS = frozenset(Metric.model_fields)
 SLICE_KEYS = frozenset(Slice.model_fields)
 KIND_DEFAULTS = KIND_KEYS - {"format"}
 PLAN_DEFAULTS = frozenset(Plan.model_fields) - {"design", "kinds", "cases", "smoke", "required", "metrics", "slices"}
-POLICY_KEYS = ("frozen", "allow", "feedback")
+POLICY_KEYS = ("frozen", "allow", "feedback", "proposals_per_minute", "submissions_per_minute")
 TOP_KEYS = KIND_DEFAULTS | PLAN_DEFAULTS | {*POLICY_KEYS, "preset", "kinds", "plans"}
 # What the dump of a plan holds at the least, whichever version wrote it.
 DUMPED_KEYS = frozenset(Plan(design="live").model_dump())

@@ -74,7 +74,7 @@ class Session:
         self.key = key
         self.timeout = default_timeout() if timeout is None else timeout
         self.transport = transport or MongoTransport(home, key.role if key else "auditor")
-        self.cache = ActiveCache(self.transport, pod)
+        self.cache = ActiveCache(self.transport, pod, home, key)
         self._owns_transport = transport is None
         self._rules: Rules | None = None
         self._rules_read = 0.0

@@ -19,6 +19,7 @@ from learngate.admin import founding
 from learngate.client.client import Client, PolicySource, connect
 from learngate.client.reader import open_readers, session_of
 from learngate.client.session import Session
+from learngate.client.spool import spool_folder
 from learngate.daemon.base import Daemon
 from learngate.events.errors import Unavailable
 from learngate.events.store.connection import open_database, translate_errors
@@ -119,7 +120,7 @@ def _learngate_database(pytestconfig: pytest.Config) -> Iterator[_Database]:
 
 def _environment(home: Home) -> dict[str, str]:
     # Empty rather than unset: a loader of .env files fills in only what is unset.
-    return {"LEARNGATE_HOME": str(home.path), "LEARNGATE_URI": ""}
+    return {"LEARNGATE_HOME": str(home.path), "LEARNGATE_URI": "", "LEARNGATE_ROOT": ""}
 
 
 @contextmanager
@@ -157,5 +158,6 @@ def _empty(database: _Database) -> None:
     # Deleting documents is far quicker than making the collections and their indexes again.
     for collection in (INBOX, LOG, TEXTS, VECTORS, *VIEWS):
         database.admin[collection].delete_many({})
-    if (keys := database.home.path / "keys").exists():
-        shutil.rmtree(keys)
+    for folder in (database.home.path / "keys", database.home.path / "verified", spool_folder(database.home)):
+        if folder.exists():
+            shutil.rmtree(folder)

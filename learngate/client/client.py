@@ -1,6 +1,7 @@
 """The Python client of one pod. Each write returns once it is in the log and in the views."""
 
 import os
+import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -32,7 +33,7 @@ from learngate.events.submitted import (
     VersionProposed,
 )
 from learngate.local.home import Home
-from learngate.local.keys import check_name, load_key, make_key
+from learngate.local.keys import check_name, load_key, make_key, set_root
 
 PolicySource = Mapping[str, Any] | str | os.PathLike[str] | Policy
 
@@ -47,6 +48,7 @@ class Client(Reader):
         self._sender = BatchSender(session)
         self._pending = PendingReceipts(session)
         super().__init__(session)
+        weakref.finalize(self, self._sender.stop_when_idle)
 
     def serve(
         self,
@@ -83,14 +85,17 @@ class Client(Reader):
         )
 
     def flush(self, timeout: float | None = None) -> None:
-        """Wait until all runs, outcomes and `send`s so far are in the views. Raises if any is undelivered or lost."""
+        """Wait until all runs, outcomes and `send`s so far are in the views. Raises if any is undelivered or lost.
+
+        That includes what earlier clients of this pod and key left in the home's spool.
+        """
         seconds = self._session.timeout if timeout is None else timeout
         if seq := max(self._sender.flush(seconds), self._pending.flush(seconds)):
             self._session.await_views(seq, timeout)
         self._session.cache.catch_up()
 
     def close(self) -> None:
-        """Deliver what is waiting, or log loudly that it could not be, and let go of the database."""
+        """Deliver what is waiting, or log that it is left in the spool, and let go of the database."""
         self._sender.close()
         self._pending.close()
         super().close()
@@ -263,6 +268,7 @@ class Client(Reader):
             if role == "worker":
                 raise InvalidInput("A worker makes its own key and logs the public half as it starts. Give that.")
             public = make_key(self._session.home, self.pod, name, role).signer.public
+            set_root(self._session.home, self.pod, name, self._session.cache.root())
         return self._write(event.model_copy(update={"key": public}))
 
     def revoke_key(self, name: str) -> Receipt:
@@ -320,18 +326,22 @@ def connect(
     home: str | os.PathLike[str] | None = None,
     uri: str | None = None,
     timeout: float | None = None,
+    root: str | None = None,
 ) -> Client:
     """A client that signs with `key`: a name in this home, or a key file's path. With None, it only reads.
 
     `home` defaults to LEARNGATE_HOME, and then `uri` to LEARNGATE_URI. `timeout` bounds each write, in seconds.
+    `root`, or LEARNGATE_ROOT, is the public key that must have founded the pod.
     """
-    found = Home.find(home, uri)
+    found = Home.find(home, uri, root)
     name = str(Path(key).absolute()) if isinstance(key, os.PathLike) else key
     signing = None if name is None else load_key(found, pod, name)
     session = Session(found, check_name(pod, "pod"), signing, timeout)
+    client = Client(session)
     if signing and signing.role == "app":
         session.cache.start()  # Here, so that not even its first `serve` waits.
-    return Client(session)
+        client._sender.start()  # noqa: SLF001
+    return client
 
 
 def as_policy(source: PolicySource) -> Policy:

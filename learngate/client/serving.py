@@ -86,7 +86,7 @@ def start_run(
 ) -> Run:
     event, content = draw(serving, stale, situation, unit, traces)
     active = serving["version"]
-    # Half the buffer is kept for outcomes, so that a backlog never costs a dismissal of a run that was logged.
+    # Half the memory is kept for outcomes, so that a full spool does not cost a dismissal of a run that was logged.
     is_logged = sender.add(event, headroom=0.5)
     # Another arm has the active version's kind, format and dialect, which is all else that rendering reads.
     served = (

@@ -25,15 +25,17 @@ def assert_logged_once(caplog):
     assert "KeyError" in message and "in buggy" in message and PRIVATE not in message
 
 
-def test_the_sender_reports_the_lost_batch_and_delivers_the_next(team, monkeypatch, caplog):
+@pytest.mark.parametrize("step", ["rules", "deliver"])
+def test_the_sender_keeps_the_batch_and_delivers_it_once_it_can(team, monkeypatch, caplog, step):
     with monkeypatch.context() as patch:
-        patch.setattr(session_of(team.app), "seal", buggy)
-        team.app.serve("prompt", "first")
-        with pytest.raises(learngate.Error, match=r"1 events were lost.*KeyError"):
-            team.app.flush()
-    team.app.serve("prompt", "second").outcome("accepted")
+        patch.setattr(session_of(team.app), step, buggy)
+        team.app.serve("prompt", "here").outcome("accepted")
+        eventually(lambda: caplog.records)
+        with pytest.raises(learngate.Unavailable, match=r"2 events are not delivered yet.*KeyError"):
+            team.app.flush(timeout=0.5)
+    team.app.serve("prompt", "here").outcome("accepted")
     team.app.flush()
-    assert team.app.recall("prompt", "second").accepted == 1
+    assert team.app.recall("prompt", "here").accepted == 2
     assert_logged_once(caplog)
 
 

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 import learngate
@@ -53,3 +55,36 @@ def test_an_append_can_wait_for_its_receipt_alone(team):
     assert receipt.hash == team.operator.checkpoint()["hash"]
     with pytest.raises(learngate.InvalidInput, match="send"):
         team.agent.append(note(team.baseline), wait="nothing")
+
+
+def limited(team, most):
+    team.operator.set_policy(SUITE | {"submissions_per_minute": most})
+    return team.connect("app", timeout=120)
+
+
+def runs_logged(team):
+    return re.findall(r"run-(\d+)", "".join(team.operator.export()))
+
+
+def served(team, number):
+    return [{"type": "RunServed", "run": f"run-{number}", "version": team.baseline}]
+
+
+@pytest.mark.parametrize("sees_it_coming", [True, False])
+def test_over_the_rate_limit_what_was_sent_arrives_in_order(team, monkeypatch, sees_it_coming):
+    if not sees_it_coming:  # As when another process uses the key too.
+        monkeypatch.setattr(pending_receipts.PendingReceipts, "_is_at_rate_limit", lambda _: False)
+    app = limited(team, 60)
+    for number in range(64):
+        app.send(served(team, number))
+    app.close()
+    assert runs_logged(team) == [str(number) for number in range(64)]
+
+
+def test_over_the_rate_limit_outcomes_wait_and_arrive_in_order(team, caplog):
+    app = limited(team, 12)
+    for number in range(14):
+        app.outcome(f"run-{number}", "accepted")
+        app.flush()
+    assert "rate limit" in caplog.text
+    assert runs_logged(team) == [str(number) for number in range(14)]

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import learngate
-from learngate.client import batch_sender
+from learngate.client import backlog
 from learngate.local import supervisor
 from tests.stories import eventually
 
@@ -193,25 +193,28 @@ def test_it_says_so_loudly_when_its_events_are_refused(start):
 
 
 def test_with_the_database_away_it_buffers_within_a_bound_and_serves_no_candidate(start, own_home, monkeypatch, caplog):
-    monkeypatch.setattr(batch_sender, "MOST_WAITING", 100)
+    monkeypatch.setattr(backlog, "DISK_BYTES", 3_000)
+    monkeypatch.setattr(backlog, "MEMORY_BYTES", 12_000)
     team = start(home=own_home)
     supervisor.down(own_home)
     eventually(lambda: team.app.active("routing").stale)
 
     with caplog.at_level(logging.ERROR, "learngate"):
-        runs = [team.app.serve("routing", "here") for _ in range(80)]
-    for run in runs:
+        runs = [team.app.serve("routing", "here") for _ in range(120)]
+    logged = sum(bool(run.id) for run in runs)
+    for run in runs[:40]:
         run.outcome("accepted")
+    assert 60 < logged < 100
     assert {run.version_id for run in runs} == {team.baseline.id}
-    assert "the buffer is full" in caplog.text
-    with pytest.raises(learngate.Unavailable, match="100 events are not delivered"):
+    assert "at its limit" in caplog.text and "are full" in caplog.text
+    with pytest.raises(learngate.Unavailable, match=f"{logged + 40} events are not delivered"):
         team.app.flush(timeout=0.1)
 
     supervisor.detach(own_home)
-    with pytest.raises(learngate.Unavailable, match="30 events were lost"):
+    with pytest.raises(learngate.Unavailable, match=f"{120 - logged} events were lost"):
         team.app.flush()
     team.app.flush()
-    assert accepted(team) == 50
+    assert accepted(team) == 40
 
 
 def test_a_bad_outcome_is_an_error_of_that_call_alone(start):

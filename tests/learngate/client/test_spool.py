@@ -1,0 +1,273 @@
+"""No run or outcome is lost or logged twice, whatever becomes of the process that took it."""
+
+import asyncio
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from collections import Counter
+from contextlib import contextmanager
+
+import pytest
+
+import learngate
+from learngate.client import batch_sender, spooled_events
+from learngate.events.errors import Unavailable
+from learngate.events.privacy import screen
+from learngate.events.submitted import RunServed
+from learngate.local import database, pids
+from learngate.transport.mongo import MongoTransport
+from tests.stories import SUITE, eventually
+
+TOKEN = "ghp_" + "k3Jd9QwZ" * 4 + "x7Lm"
+COLOURED = "\x1b[31mfailed\x1b[0m"
+
+PROGRAM = """
+import multiprocessing, os, signal, sys, time
+import learngate
+from learngate.client.session import Session
+
+app = learngate.connect(sys.argv[1], "app", home=sys.argv[2])
+
+def serve(times, traces=None):
+    for _ in range(times):
+        app.serve("prompt", "here", traces=traces).outcome("accepted")
+
+def die(*_):
+    os.kill(os.getpid(), signal.SIGKILL)
+
+def send_nothing():
+    Session.deliver = lambda *_: time.sleep(60)
+
+if __name__ == "__main__":
+    exec(sys.argv[3])
+"""
+
+
+@pytest.fixture
+def seeded(make_team, tmp_path):
+    """A pod with no app connected, so that nothing delivers a spool before the test says so."""
+    (program := tmp_path / "program.py").write_text(PROGRAM)
+
+    def make(policy=SUITE):
+        team = make_team(policy)
+        team.operator.seed("prompt", "Be brief.\n")
+        team.app.close()
+        team.command = lambda code: [sys.executable, program, team.pod, team.home.path, code]
+        return team
+
+    return make
+
+
+def run(team, code):
+    return subprocess.run(team.command(code), capture_output=True, text=True, timeout=120)
+
+
+def leave_spool(team, code):
+    assert run(team, f"send_nothing(); {code}; die()").returncode == -signal.SIGKILL
+
+
+def spooled(team, pattern="*.batch"):
+    return sorted((team.home.path / "spool" / team.pod).rglob(pattern))
+
+
+def logged(team):
+    """How many runs and outcomes the log has. The log shows a repeat, which a view would hide."""
+    types = Counter(re.findall(r'"type[\\"]+:[\\"]+(\w+)', "".join(team.operator.export())))
+    return types["RunServed"], types["OutcomeRecorded"]
+
+
+@contextmanager
+def paused(team, name):
+    process = pids.find(team.home, name)
+    process.suspend()
+    try:
+        yield
+    finally:
+        process.resume()
+
+
+@pytest.mark.parametrize(
+    ("runs", "situation", "traces"),
+    [(8_000, "here", [f"read file {n}" for n in range(12)]), (4_000, "状況の説明" * 199, None)],
+    ids=["many traces", "long situations"],
+)
+def test_a_backlog_behind_a_paused_worker_arrives_whole(seeded, runs, situation, traces):
+    team = seeded()
+    app = team.connect("app", timeout=120)
+    with paused(team, "worker"):
+        assert all(app.serve("prompt", situation, traces=traces).id for _ in range(runs))
+    app.flush()
+    assert (logged(team), spooled(team)) == ((runs, 0), [])
+
+
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGKILL"])
+def test_the_next_client_delivers_what_a_signal_left(seeded, name):
+    team = seeded()
+    assert run(team, f"serve(10); os.kill(os.getpid(), signal.{name})").returncode == -getattr(signal, name)
+    team.connect("app").close()
+    assert (logged(team), spooled(team, "lock")) == ((10, 10), [])
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_a_pool_that_terminates_its_children_loses_nothing(seeded, method):
+    team = seeded()
+    done = run(team, f"with multiprocessing.get_context({method!r}).Pool(2) as pool: pool.map(serve, [1] * 100)")
+    assert (done.returncode, done.stderr, logged(team), spooled(team)) == (0, "", (100, 100), [])
+
+
+def test_a_running_client_adopts_a_spool_even_while_its_writers_child_lives(seeded, monkeypatch):
+    monkeypatch.setattr(batch_sender, "ORPHAN_SECONDS", 0.1)
+    team = seeded()
+    team.connect("app")
+    code = "send_nothing(); serve(3); die() if os.fork() else sys.stdin.read()"
+    with subprocess.Popen(team.command(code), stdin=subprocess.PIPE):
+        eventually(lambda: logged(team) == (3, 3))
+
+
+def test_a_living_clients_spool_is_left_alone(seeded):
+    team = seeded()
+    code = "send_nothing(); serve(3); print(flush=True); sys.stdin.read(); die()"
+    with subprocess.Popen(team.command(code), stdin=subprocess.PIPE, stdout=subprocess.PIPE) as writer:
+        writer.stdout.readline()
+        team.connect("app").close()
+        assert logged(team) == (0, 0)
+    team.connect("app").close()
+    assert logged(team) == (3, 3)
+
+
+def test_on_engine_1_too_crashes_and_races_deliver_once(on_engine_1, seeded):
+    team = seeded()
+    dies_once_sent = "Session.deliver = lambda self, envelope, _: die(self.transport.send(envelope))"
+    with paused(team, "worker"):
+        leave_spool(team, "serve(50, 'read a file')")
+        [folder] = {path.parent for path in spooled(team)}
+        # As if the locks did not work: two clients then deliver the same batches at once.
+        shutil.copytree(folder, folder.with_name("copy"))
+        assert run(team, f"{dies_once_sent}; app.flush()").returncode == -signal.SIGKILL
+        racers = [team.connect("app") for _ in range(2)]
+    for racer in racers:
+        racer.flush()
+    eventually(lambda: not spooled(team))
+    assert logged(team) == (50, 50)
+    assert "id_reused" not in "".join(team.operator.export())
+    assert team.operator.audit().ok
+
+
+def test_a_damaged_or_torn_record_costs_only_itself(seeded, caplog):
+    team = seeded()
+    leave_spool(team, "serve(5)")
+    last = spooled(team)[-1]
+    last.write_bytes(last.read_bytes()[:-7])
+    first = spooled(team)[0]
+    first.write_bytes(first.read_bytes().replace(b"here", b"hare", 1))
+    team.connect("app").close()
+    assert (logged(team), spooled(team)) == ((4, 4), [])
+    assert "cut short, damaged or deleted" in caplog.text
+
+
+def test_the_spool_is_private_and_holds_only_what_the_policy_lets_through(seeded):
+    team = seeded(SUITE | {"allow": [screen(COLOURED).rule]})
+    private = f"app.serve('prompt', {TOKEN!r}, unit={TOKEN!r}).outcome('ignored', channel={TOKEN!r})"
+    leave_spool(team, f"serve(1, {[TOKEN, COLOURED]!r}); {private}")
+    on_disk = "".join(path.read_text() for path in spooled(team))
+    assert TOKEN not in on_disk and "31mfailed" in on_disk
+    for path in [team.home.path / "spool", *spooled(team, "*")]:
+        assert path.stat().st_mode & 0o777 == (0o700 if path.is_dir() else 0o600)
+    team.connect("app").close()
+    assert "31mfailed" in "".join(team.operator.export())
+
+
+def test_with_the_policy_unknown_an_allowed_trace_waits_in_memory(seeded, monkeypatch):
+    team = seeded(SUITE | {"allow": [screen(COLOURED).rule]})
+
+    def away(*_):
+        raise Unavailable("The ledger is away.")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("learngate.client.session.Session.rules", away)
+        app = team.connect("app")
+        app.outcome("a-run", "accepted", traces=[COLOURED, TOKEN])
+        [on_disk] = [path.read_text() for path in spooled(team)]
+    assert "31mfailed" not in on_disk and TOKEN not in on_disk
+    app.flush()
+    export = "".join(team.operator.export())
+    assert "31mfailed" in export and TOKEN not in export
+
+
+def test_a_spool_made_for_another_ledger_stays(seeded, caplog):
+    team = seeded()
+    leave_spool(team, "serve(1)")
+    for path in spooled(team):
+        path.rename(path.with_stem(path.stem[:-16] + "0" * 16))
+    team.connect("app").close()
+    assert logged(team) == (0, 0) and spooled(team)
+    assert "another ledger" in caplog.text
+
+
+def test_an_event_that_the_worker_refuses_costs_only_itself(seeded, monkeypatch):
+    team = seeded()
+    app, encode = team.connect("app"), spooled_events.encode
+
+    def poisoning(event, stopped):
+        is_poison = isinstance(event, RunServed) and event.situation == "poison"
+        return encode(event.model_copy(update={"situation": TOKEN}) if is_poison else event, stopped)
+
+    monkeypatch.setattr(spooled_events, "encode", poisoning)
+    for n in range(20):
+        app.serve("prompt", "poison" if n == 7 else "here")
+    with pytest.raises(learngate.Refused, match="1 events were lost"):
+        app.flush()
+    assert logged(team) == (19, 0)
+
+
+def test_a_text_that_cannot_be_encoded_is_an_error_of_that_call(seeded):
+    app = seeded().connect("app")
+    with pytest.raises(learngate.InvalidInput):
+        app.serve("prompt", traces="half a pair: \ud83d")
+    app.serve("prompt", traces='tab\t, line\n, "reward": and \u2028')
+    app.flush()
+
+
+def test_with_no_place_for_a_spool_it_works_from_memory_and_says_so_once(seeded, caplog):
+    team = seeded()
+    (team.home.path / "spool").mkdir(mode=0o700, exist_ok=True)
+    (team.home.path / "spool" / team.pod).write_text("A file where the folder would be.")
+    app = team.connect("app")
+    for _ in range(3):
+        app.serve("prompt").outcome("accepted")
+        app.flush()
+    assert (logged(team), caplog.text.count("in memory")) == ((3, 3), 1)
+
+
+def test_a_disk_that_fills_in_the_middle_of_a_record_loses_nothing(seeded):
+    team = seeded()
+    done = run(team, "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)); serve(100)")
+    assert (logged(team), done.stderr.count("learngate:"), spooled(team)) == ((100, 100), 1, [])
+
+
+def test_an_event_loop_never_touches_the_ledger_or_syncs_the_disk(on_engine_1, seeded, monkeypatch):
+    team = seeded()
+    app, on_the_loop = team.connect("app"), []
+
+    def watched(call):
+        def watching(*arguments, **options):
+            if threading.current_thread() is threading.main_thread():
+                on_the_loop.append(call.__name__)
+            return call(*arguments, **options)
+
+        return watching
+
+    async def handle():
+        app.serve("prompt", "here", traces=[TOKEN]).outcome("accepted", reward=0.5)
+
+    with monkeypatch.context() as patch, paused(team, database.NAME):
+        patch.setattr(MongoTransport, "_database", watched(MongoTransport._database))
+        patch.setattr(os, "fsync", watched(os.fsync))
+        for _ in range(20):
+            asyncio.run(handle())
+    app.flush()
+    assert (on_the_loop, logged(team)) == ([], (20, 20))

@@ -82,7 +82,7 @@ class PendingReceipts:
         deadline = time.monotonic() + timeout
         while self._await_worker(deadline):
             pass
-        # What is left was refused, turned away by the rate limit, or lost with the inbox. One at a time keeps the order.
+        # The rest were refused, over the rate limit, or lost with the inbox. One at a time keeps their order.
         for envelope in self._waiting():
             self._settle(envelope, deadline)
         self._is_held_back = False

@@ -8,12 +8,14 @@ from typing import Any
 from learngate.events import limits
 from learngate.events.errors import InvalidInput
 from learngate.events.fields import parse_json
+from learngate.events.work import spend
 
 _UNPORTABLE = re.compile(r'[\x00-\x1f\x7f-\x9f\\:*?"<>|\u202a-\u202e\u2066-\u2069]|[. ]$')
 
 
 def parse_document(text: str) -> dict[str, Any] | list[Any]:
     """The content of a JSON kind: an object, or a list such as a chat's messages."""
+    spend(len(text) / 200)
     try:
         document = parse_json(text)
     except ValueError as error:
@@ -23,7 +25,9 @@ def parse_document(text: str) -> dict[str, Any] | list[Any]:
     if not isinstance(document, dict | list):
         raise InvalidInput("The content of this kind must be a JSON object or list: {...} or [...].", "bad_content")
     level: list[Any] = [document]
-    for _ in range(limits.NESTING):
+    for depth in range(limits.NESTING):
+        # This pays for every plain walk over the document. Comparing visits a value once for each level above it.
+        spend(len(level) * 2 + sum(map(len, level)) * (1 + depth / 10))
         values = [value for node in level for value in (node.values() if isinstance(node, dict) else node)]
         if float("inf") in values or float("-inf") in values:
             raise InvalidInput("The content holds a number too large for a double.", "bad_content")
@@ -49,6 +53,7 @@ def file_problems(files: Mapping[str, object]) -> Iterator[tuple[str, str]]:
     spelt: dict[str, tuple[str, bool]] = {}
     for path, text in files.items():
         parts = path.split("/")
+        spend(len(parts) * 4)
         if {"", ".", ".."} & set(parts):
             yield path, "is not a plain path inside the folder. Write it from the folder down, as in notes/a.md"
         elif len(path.encode(errors="replace")) > limits.PATH_BYTES:

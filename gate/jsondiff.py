@@ -5,6 +5,7 @@ from enum import Enum
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
+from learngate.events.work import remembered, spend
 from learngate.gate.textdiff import common_ends
 
 ABSENT: Any = object()
@@ -45,6 +46,7 @@ def reorders(old: Any, new: Any) -> list[Path]:
     stack: list[tuple[Path, Any, Any]] = [((), old, new)]
     while stack:
         path, old, new = stack.pop()
+        spend(8)
         if isinstance(old, dict) and isinstance(new, dict):
             shared = [key for key in old if key in new]
             found += [path] * (shared != [key for key in new if key in old])
@@ -64,6 +66,7 @@ def at(value: Any, dotted: str) -> Iterator[Any]:
     """The values at a dotted path from the top. A number picks a list's item, and * stands for any one key or item."""
     parts = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
     for key, item in parts:
+        spend(1.5)
         # A key may have dots of its own.
         for name in dict.fromkeys((str(key), "*")):
             if dotted == name:
@@ -78,9 +81,11 @@ def strings(value: Any) -> Iterator[str]:
         if isinstance(value := stack.pop(), str):
             yield value
         elif isinstance(value, _NESTED):
+            spend(0.5 + len(value) / 4)
             stack += reversed(value.values() if isinstance(value, dict) else value)
 
 
+@remembered
 def text_by_path(value: Any) -> dict[Path, str]:
     """The strings under each path of keys, one a line. A list's items share its path."""
     found: dict[Path, list[str]] = {}
@@ -95,6 +100,7 @@ def canonical(value: Any) -> Any:
     return _converted(value, float, lambda number: int(number) if number.is_integer() else number)
 
 
+@remembered
 def _comparable(value: Any) -> Any:
     return _converted(value, bool, {False: Truth.FALSE, True: Truth.TRUE}.get)
 
@@ -105,8 +111,10 @@ def _converted(value: Any, scalar: type, convert: Callable[[Any], Any]) -> Any:
 
     def copy(value: Any) -> Any:
         if type(value) is dict:
+            spend(1 + len(value) / 4)
             return {key: copy(item) if type(item) in visited else item for key, item in value.items()}
         if type(value) is list:
+            spend(1.5 + len(value) / 10)
             return [copy(item) if type(item) in visited else item for item in value]
         return convert(value) if type(value) is scalar else value
 
@@ -122,11 +130,14 @@ def _changes(old: Any, new: Any, path: Path) -> Iterator[Change]:
         path, old, new = stack.pop()
         if old == new:
             continue
+        spend(8)
         before, after = _opened(old, new), _opened(new, old)
         if isinstance(before, dict) and isinstance(after, dict) and (before or after):
             stack += _members(before, after, path)
         elif isinstance(before, list) and isinstance(after, list) and (before or after):
-            yield from (Change(path, *pair) for pair in _changed_items(before, after))
+            for pair in _changed_items(before, after):
+                spend(1)
+                yield Change(path, *pair)
         else:
             # Another type took its place: as many changes as the larger side has parts.
             yield Change(path, old, new)
@@ -140,6 +151,7 @@ def _leaves(old: Any, new: Any, path: Path) -> Iterator[Change]:
         path, old, new = stack.pop()
         if old == new:
             continue
+        spend(6 + len(path) / 10)
         if type(old) not in _NESTED and type(new) not in _NESTED:
             yield Change(path, old, new)
             continue
@@ -156,6 +168,7 @@ def _leaves(old: Any, new: Any, path: Path) -> Iterator[Change]:
 
 def _members(before: dict[str, Any], after: dict[str, Any], path: Path) -> list[tuple[Path, Any, Any]]:
     """Last key first, as a stack needs them."""
+    spend((len(before) + len(after)) * (1.2 + len(path) / 20))
     keys = sorted(before.keys() | after.keys(), reverse=True)
     return [((*path, key), before.get(key, ABSENT), after.get(key, ABSENT)) for key in keys]
 
@@ -170,6 +183,7 @@ def _opened(value: Any, other: Any) -> Any:
 
 
 def _changed_items(before: list[Any], after: list[Any]) -> list[tuple[Any, Any]]:
+    spend((len(before) + len(after)) / 4)
     if not before or not after:
         return list(zip_longest(before, after, fillvalue=ABSENT))
     start, end = common_ends(before, after)

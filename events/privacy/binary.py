@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from string import ascii_letters, digits
 
-from learngate.events.privacy.patterns import Hit, compiled
+from learngate.events.privacy.patterns import Hit, compiled, matches
 from learngate.events.privacy.references import follows_cursor_name
+from learngate.events.work import spend
 
 RULES = ("encoded_image", "encoded_binary")
 
@@ -44,7 +45,7 @@ def may_have_long_block(data: bytes) -> bool:
 
 
 def in_data_uris(text: str) -> Iterator[Hit]:
-    for match in compiled(_DATA_URI).finditer(text):
+    for match in matches(_DATA_URI, text, "data:"):
         if not compiled(r"[A-Z_]+|[a-z_-]+").fullmatch(match[2]):
             # Wrapped data goes on past the first line, which two images can share.
             block = compiled(_BLOCK + _LAST_LINE).match(text, match.start(2))
@@ -53,7 +54,8 @@ def in_data_uris(text: str) -> Iterator[Hit]:
 
 
 def in_blocks(text: str) -> Iterator[Hit]:
-    for match in compiled(_BLOCK).finditer(text):
+    spend(len(text) / 25)  # This pattern has no literal to search for.
+    for match in matches(_BLOCK, text, "\n", 0.1):
         if rule := _rule_for_block(text, match):
             last_line = compiled(_LAST_LINE).match(text, match.end())
             yield rule, match.start(), (last_line or match).end()

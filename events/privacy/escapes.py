@@ -3,6 +3,7 @@
 import re
 
 from learngate.events.privacy.patterns import compiled
+from learngate.events.work import spend
 
 # An escaped line feed becomes a carriage return: rules take either as a break, and line numbers count only line feeds.
 _SHORT = (("\\n", "\r"), ("\\r", "\r"), ("\\t", "\t"), ("\\b", "\b"), ("\\f", "\f"), ('\\"', '"'), ("\\/", "/"))
@@ -15,6 +16,7 @@ def unescape(text: str) -> str:
     for _ in range(_PASSES):
         if "\\" not in text:
             break
+        spend(3 + len(text) / 70 + text.count("\\") / 10 + text.count("\\u") * 0.7)
         before = text
         text = compiled(r"\\\\+").sub(r"\\", text)
         for escape, character in _SHORT:

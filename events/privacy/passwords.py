@@ -5,10 +5,11 @@ from binascii import a2b_base64
 from collections.abc import Iterator
 
 from learngate.events.privacy.escapes import unescape
-from learngate.events.privacy.patterns import Hit, compiled
+from learngate.events.privacy.patterns import Hit, compiled, matches
 from learngate.events.privacy.placeholders import is_placeholder
 from learngate.events.privacy.randomness import is_words
 from learngate.events.privacy.references import follows_cursor_name, is_reference
+from learngate.events.work import remembered, spend
 
 RULES = ("url_password", "auth_header", "cookie", "password", "named_secret")
 NAMES = (
@@ -72,9 +73,11 @@ _HARMLESS_KEY = r"(?:PUBLIC|PUB|PUBLISHABLE|CACHE|PRIMARY|FOREIGN|PARTITION|SORT
 
 
 def in_urls(text: str) -> Iterator[Hit]:
-    for pattern, mark in ((_URL, "://"), (_CURL, "curl ")):
-        if mark in text:
-            for match in compiled(pattern).finditer(text):
+    names_a_user = "curl " in text and (" -u" in text or " --user" in text)
+    spend(len(text) / (50 if names_a_user else 300))
+    for pattern, mark, applies in ((_URL, "://", "@" in text), (_CURL, "-u", names_a_user)):
+        if applies:
+            for match in matches(pattern, text, mark, 2):
                 # `host:8080?to=a@b` has a port, not a password.
                 if not is_placeholder(match[1]) and not compiled(r"\d+[?#]").match(match[1]):
                     yield "url_password", *match.span(1)
@@ -82,20 +85,22 @@ def in_urls(text: str) -> Iterator[Hit]:
 
 def in_headers(text: str) -> Iterator[Hit]:
     lower = _lower(text)
+    spend(len(text) / 100)
     if "bearer" in lower or "basic" in lower:
-        for match in compiled(_SCHEME).finditer(lower):
+        for match in matches(_SCHEME, lower, "b", 0.1):
             value = text[match.start(2) : match.end(2)]
             if _is_generated(value) if match[1] == "bearer" else not is_placeholder(_login_password(value) or ""):
                 yield "auth_header", *match.span(2)
     if "authorization" in lower:
-        for match in compiled(_AUTHORIZATION).finditer(lower):
+        for match in matches(_AUTHORIZATION, lower, "authorization"):
             value = text[match.start(1) : match.end(1)]
             password = _login_password(value)
             if _is_generated(value) and not (password and is_placeholder(password)):
                 yield "auth_header", *match.span(1)
     if "cookie" in lower:
-        for match in compiled(_COOKIE).finditer(lower):
+        for match in matches(_COOKIE, lower, "cookie"):
             for pair in compiled(r"=([^;]+)").finditer(text, *match.span(1)):
+                spend(2)
                 if _is_generated(pair[1]):
                     yield "cookie", *pair.span(1)
 
@@ -109,12 +114,15 @@ def in_assignments(text: str, name: str) -> Iterator[Hit]:
     """Secrets assigned to this name. Deeply nested values are flagged whole, or the text would be read fifty times."""
     lower, search, read = _lower(text), compiled(f"(?P<name>{name}){_ASSIGNED}").search, compiled(_VALUE).match
     position = end = nested = flagged_to = 0
+    spend(len(text) / 200 + lower.count(name[:3]) / 2)
     while match := search(lower, position):
+        spend(4)
         position = match.end()
         if position < flagged_to or not _is_secret_name(text, match) or not (value := read(lower, position)):
             continue
         nested = nested + 1 if match.start() < end else 1
         start, end = value.span(value.lastgroup or 0)
+        spend(4 + (end - start) / 5)
         if nested == _MOST_NESTED:
             flagged_to = (compiled(r"[^\r\n]*+").match(text, end) or value).end()
             yield "password" if name.startswith("p") else "named_secret", start, flagged_to
@@ -123,6 +131,7 @@ def in_assignments(text: str, name: str) -> Iterator[Hit]:
             yield rule, start, end
 
 
+@remembered
 def _lower(text: str) -> str:
     # One byte a character, so offsets hold; `str.lower` can change a text's length.
     return text.encode("ascii", "replace").lower().decode()

@@ -1,6 +1,7 @@
 """Tells a placeholder (`YOUR_KEY_HERE`) or a sample (`SecurePass123!`) from a value that may be a secret."""
 
 from learngate.events.privacy.patterns import compiled
+from learngate.events.work import spend
 
 # Long or delimited, so that a random token holds one by chance less than about once in 100,000.
 _MARK = (
@@ -50,6 +51,7 @@ def is_marked_fake(value: str) -> bool:
 
 def is_placeholder(value: str) -> bool:
     """Whether a free-form value is marked, is a template's variable, or is a sample."""
+    spend(5 + len(value))
     return bool(compiled(_TEMPLATE).match(value)) or _is_sample(value) or is_marked_fake(value)
 
 

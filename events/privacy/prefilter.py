@@ -9,12 +9,20 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+from learngate.events.work import spend
+
 
 class Prefilter:
-    """Searches for all the triggers at once."""
+    """Searches for all the triggers at once, apart from the one whose index is `alone`.
 
-    def __init__(self, triggers: Sequence[str]) -> None:
-        self._triggers = triggers
+    That one has a search of its own, which ends at its first match. A trigger of many states needs this: in a set it
+    goes on matching, and a text made of its beginnings has the automaton build a new state at every character.
+    """
+
+    def __init__(self, triggers: Sequence[str], alone: int | None = None) -> None:
+        self._triggers, self._alone = triggers, alone
+        self._together = [index for index in range(len(triggers)) if index != alone]
+        self._single: Any = None
         self._set: Any = None
         if hasattr(os, "register_at_fork"):
             # RE2 holds a lock while it matches, and a child would inherit it without the thread that releases it.
@@ -22,9 +30,13 @@ class Prefilter:
 
     def found(self, data: bytes) -> list[int]:
         """The index of each trigger that is in `data`, in order."""
+        spend(5 + len(data) / 150)
         matched = (self._set or self._compile()).Match(data)
         # RE2 reports a failure as no match. The last pattern matches any text, so a failure runs every rule.
-        return sorted(matched)[:-1] if matched else list(range(len(self._triggers)))
+        if not matched:
+            return list(range(len(self._triggers)))
+        indexes = [self._together[place] for place in sorted(matched)[:-1]]
+        return sorted([*indexes, self._alone]) if self._alone is not None and self._single.search(data) else indexes
 
     def _compile(self) -> Any:
         import re2  # type: ignore[import-untyped]
@@ -34,7 +46,10 @@ class Prefilter:
         options.never_capture = True
         options.max_mem = 32 * 2**20
         patterns = re2.Set.SearchSet(options)
-        for trigger in (*self._triggers, "^"):
+        if self._alone is not None:
+            re2.purge()  # After a fork, its cache would give back the parent's object.
+            self._single = re2.compile(self._triggers[self._alone].encode(), options)
+        for trigger in (*(self._triggers[index] for index in self._together), "^"):
             patterns.Add(trigger.encode())
         patterns.Compile()
         self._set = patterns

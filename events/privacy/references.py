@@ -2,6 +2,7 @@
 
 from learngate.events.privacy.patterns import compiled
 from learngate.events.privacy.randomness import has_random_run
+from learngate.events.work import spend
 
 _CALL = r"[A-Za-z_][A-Za-z_.?:>-]*+(?:64|256)?[(\[](?:[\w.()\[\]-]*[)\]]|[a-z_.(]*)$"
 # An unquoted value ends at a space, a quote or a comma, so the call may be cut short.
@@ -26,6 +27,7 @@ _LONGEST_CURSOR_NAME = 48
 
 def is_reference(value: str, quoted: bool = False) -> bool:
     """Whether it is code or an address, which says where a secret is kept and not what it is."""
+    spend(5 + len(value) / 2)
     if compiled(f"{_CALL}|{_END_OF_CALL}|{_OTHER}").match(value):
         return True
     # Many tokens have dots, as attributes do.
@@ -34,6 +36,7 @@ def is_reference(value: str, quoted: bool = False) -> bool:
 
 def follows_cursor_name(text: str, position: int) -> bool:
     """Whether a name such as `nextPageToken` ends here. A cursor marks a place in a list, and opens nothing."""
+    spend(4)
     return compiled(_CURSOR_NAME).search(text, max(0, position - _LONGEST_CURSOR_NAME), position) is not None
 
 

@@ -11,6 +11,7 @@ from learngate.events.privacy import binary, passwords, terminal, tokens
 from learngate.events.privacy.escapes import unescape
 from learngate.events.privacy.patterns import Hit
 from learngate.events.privacy.prefilter import Prefilter
+from learngate.events.work import spend
 
 RULES: tuple[str, ...] = tuple(dict.fromkeys((*tokens.RULES, *passwords.RULES, *binary.RULES, *terminal.RULES)))
 
@@ -41,8 +42,8 @@ _SCANS = (
     _RuleScan(terminal.escapes, terminal.ANSI_TRIGGER),
     _RuleScan(terminal.prompts, terminal.PROMPT_TRIGGER),
 )
-_PREFILTER = Prefilter([scan.trigger for scan in _SCANS])
 _INDEXES = {scan.hits: index for index, scan in enumerate(_SCANS)}
+_PREFILTER = Prefilter([scan.trigger for scan in _SCANS], alone=_INDEXES[tokens.hits])
 _GROUP = 25  # Texts prefiltered at once. More would save little, and one match has its whole group screened singly.
 
 _HEX_RUN = b"a" * binary.LONG_HEX
@@ -76,7 +77,8 @@ def screen(text: str, allow: Collection[str] = ()) -> Finding | None:
 
 def flagged(texts: Sequence[str], allow: Collection[str] = ()) -> dict[str, Finding]:
     """What `screen` finds in each of many texts, by text, at a fraction of the cost."""
-    distinct = list(dict.fromkeys(texts))
+    distinct, allow = list(dict.fromkeys(texts)), frozenset(allow)
+    spend(len(texts) / 3)
     found: dict[str, Finding] = {}
     for start in range(0, len(distinct), _GROUP):
         group = distinct[start : start + _GROUP]
@@ -124,6 +126,7 @@ def _only_ids(text: str) -> bool:
 def _hits(text: str) -> Iterator[tuple[str, Hit]]:
     plain = unescape(text) if "\\" in text else text
     for index in _triggered(plain):
+        spend(10)
         for hit in _SCANS[index].hits(plain):
             yield plain, hit
     # A backslash may be only a backslash, as in `domain\npm_...`, or may keep a quote inside a password.

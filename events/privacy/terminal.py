@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from learngate.events.privacy.patterns import Hit, compiled
+from learngate.events.privacy.patterns import Hit, matches
+from learngate.events.work import spend
 
 RULES = ("ansi_escape", "shell_transcript")
 
@@ -40,12 +41,15 @@ def has_non_ascii_mark(text: str) -> bool:
 
 
 def escapes(text: str) -> Iterator[Hit]:
-    for match in compiled(_ANSI).finditer(text):
+    spend(len(text) / 50)
+    for match in matches(_ANSI, text, "\x1b"):
         yield "ansi_escape", *match.span()
 
 
 def prompts(text: str) -> Iterator[Hit]:
     for mark, pattern in _PROMPTS:
         if mark in text:
-            for match in compiled(pattern).finditer(text):
+            # A pattern that starts by looking behind is tried at every character.
+            spend(len(text) / 40 if pattern.startswith("(") else text.count(pattern[0]) / 5)
+            for match in matches(pattern, text, mark, 2):
                 yield "shell_transcript", *match.span()

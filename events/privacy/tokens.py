@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from learngate.events.privacy.patterns import Hit, compiled
+from learngate.events.privacy.patterns import Hit, compiled, matches
 from learngate.events.privacy.placeholders import is_marked_fake
+from learngate.events.privacy.prefilter import Prefilter
+from learngate.events.work import spend
 
 
 class TokenShape(NamedTuple):
@@ -130,6 +132,8 @@ SHAPES = (
     TokenShape("jwt", "eyJ", r"(?:(?![_-]eyJ)[\w-]){10,}+\.eyJ[\w-]{8,}+\.?(?![\w.-])", start=True),
 )
 RULES = (*(shape.rule for shape in SHAPES), "discord_token")
+_PREFIXES = [(shape, prefix) for shape in SHAPES for prefix in shape.prefixes.split()]
+_PREFIX_FINDER = Prefilter([re.escape(prefix) for _, prefix in _PREFIXES])
 
 # A Discord bot token has no prefix, so the search starts from its first dot.
 _DISCORD = r"\.(?<=[\w-]{23}\.)[\w-]{6}\.[\w-]{27,}"
@@ -146,28 +150,28 @@ PRIVATE_KEY_TRIGGER = "PRIVATE KEY|PuTTY-"
 
 
 def private_keys(text: str) -> Iterator[Hit]:
-    for match in compiled(_PRIVATE_KEY).finditer(text):
+    spend(len(text) / 50 + text.count("PuTTY-") * 50)
+    for match in matches(_PRIVATE_KEY, text, "PRIVATE KEY", 50):
         if not compiled("(?i)x{8}|example|your").search(match["body"][:32]):
             yield "private_key", *match.span()
 
 
 def hits(text: str) -> Iterator[Hit]:
-    for shape in SHAPES:
-        for prefix in shape.prefixes.split():
-            if prefix in text:
-                yield from _hits_of_shape(text, shape, prefix)
-    for match in compiled(_DISCORD).finditer(text):
+    for index in _PREFIX_FINDER.found(text.encode("ascii", "replace")):
+        yield from _hits_of_shape(text, *_PREFIXES[index])
+    for match in matches(_DISCORD, text, ".", 0.2):
         if bot := compiled(_DISCORD_ID).search(text, max(0, match.start() - 28), match.start()):
             yield "discord_token", bot.start(), match.end()
 
 
 def _hits_of_shape(text: str, shape: TokenShape, prefix: str) -> Iterator[Hit]:
     # The boundary is checked after the prefix, so that the engine can search for a literal.
+    spend(12)
     pattern = literal = re.escape(prefix)
     if shape.start:
         separated = "".join(f"|(?<={lead}{literal})" for lead in _SEPARATORS)
         pattern += f"(?:(?<!{_ALNUM}{literal}){separated})"
-    for match in compiled(pattern + shape.body).finditer(text):
+    for match in matches(pattern + shape.body, text, prefix):
         # Mailchimp's mark follows the secret, and a fingerprint must cover the secret.
         start = match.start() - (32 if shape.rule == "mailchimp_key" else 0)
         if not is_marked_fake(text[start : match.end()]):

@@ -6,11 +6,13 @@ from itertools import chain
 from typing import Any
 
 from learngate.events.policy import Kind
+from learngate.events.work import remembered, spend
 from learngate.gate import jsondiff
 from learngate.gate.textdiff import BLANKS
 
 # YAML takes all of these for the end of a line.
-_LINE_END = re.compile("[\n\x85\u2028\u2029]")
+_LINE_ENDS = "\n\x85\u2028\u2029"
+_LINE_END = re.compile(f"[{_LINE_ENDS}]")
 _COMMAND = re.compile(r"(?<![^ \t\n])!`[^`]*+|```![^`]*+")
 _KEY = re.compile(r"([A-Za-z][A-Za-z0-9_-]*):(?: |$)")
 
@@ -19,23 +21,35 @@ def text_grounds(old: str, new: str, kind: Kind) -> list[str]:
     """Why a change to a text needs approval. A skill can grant tools in its front matter, and run commands inline."""
     changed = {
         "front_matter": _settings(old, kind) != _settings(new, kind),
-        "command": not set(_COMMAND.findall(old)).issuperset(_COMMAND.findall(new)),
+        "command": bool(commands := _commands(new)) and not commands <= _commands(old),
     }
     return [ground for ground, applies in changed.items() if applies and kind.external]
 
 
+@remembered
+def _commands(text: str) -> set[str]:
+    if "!`" not in text and "```!" not in text:
+        return set()
+    spend(len(text) / 15 + text.count("`") / 2)
+    return set(_COMMAND.findall(text))
+
+
+@remembered
 def _settings(text: str, kind: Kind) -> list[str]:
     """The lines of a text's front matter that are not plainly part of a free key.
 
     No YAML parser is asked. A line that this cannot place is kept, so an unusual spelling only needs approval.
     """
-    first, *lines = _LINE_END.split(text.lstrip(BLANKS))
+    first, *rest = _LINE_END.split(text.lstrip(BLANKS), maxsplit=1)
     fence = first.rstrip(BLANKS)
-    end = next((number for number, line in enumerate(lines) if line.rstrip(" ") == fence[:3]), None)
-    if fence not in ("---", "+++", "---yaml", "---json", "---toml") or end is None:
+    if fence not in ("---", "+++", "---yaml", "---json", "---toml") or not rest:
         return []
+    end = re.search(f"(?<![^{_LINE_ENDS}]){re.escape(fence[:3])} *+(?![^{_LINE_ENDS}])", rest[0])
+    spend((end.start() if end else len(text)) / 25)
+    lines = _LINE_END.split(rest[0][: end.start()]) if end else []
+    spend(len(lines))
     kept, is_free = [], False
-    for line in filter(str.strip, lines[:end]):
+    for line in filter(str.strip, lines):
         if not line.startswith((" ", "\t")):
             is_free = bool((key := _KEY.match(line)) and key[1] in kind.free_keys)
         if not is_free:
@@ -55,6 +69,7 @@ def touched(before: Any, after: Any, external: list[str], reordered: Iterable[js
     def end_of(path: jsondiff.Path) -> str:
         if (end := ends.get(path)) is None:
             place = f"{end_of(path[:-1])}{_folded(path[-1])}."
+            spend(2 + len(wanted) * (0.1 + len(place) / 100))
             found.update([each for each in wanted if each in place])
             end = ends[path] = place[-longest:]
         return end

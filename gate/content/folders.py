@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from learngate.events.policy import Kind
+from learngate.events.work import spend
 from learngate.gate.content.external import text_grounds
 from learngate.gate.textdiff import normalise
 
@@ -18,6 +19,7 @@ def as_texts(before: Files, after: Files) -> tuple[str, str]:
 
     Each file follows its path, after a line that both texts share. A file that only moved changes only its path.
     """
+    spend((len(before) + len(after)) * 3 + sum(map(len, [*before.values(), *after.values()])) / 500)
     arrived = defaultdict(list)
     for path in sorted(after.keys() - before.keys(), reverse=True):
         arrived[after[path]].append(path)
@@ -35,6 +37,7 @@ def folder_grounds(before: Files, after: Files, kind: Kind) -> list[str]:
     """Why a change to a folder needs approval: it touches what a tool may run, and not only what a model reads."""
     grounds = []
     for path in changed_files(before, after) if kind.external else ():
+        spend(20)
         if any(part.startswith(".") for part in path.split("/")):
             grounds.append("dot_path")
         elif not path.lower().endswith(tuple(suffix.lower() for suffix in kind.free_suffixes)):

@@ -7,6 +7,7 @@ from typing import Any
 
 from learngate.events.decided import Check, Reason, Rule
 from learngate.events.policy import Kind
+from learngate.events.work import remembered, spend
 from learngate.gate import jsondiff
 from learngate.gate.content.folders import changed_files
 from learngate.gate.content.forms import spelling
@@ -29,6 +30,7 @@ def lock_checks(before: Any, after: Any, kind: Kind) -> list[Check]:
 
 def is_locked_file(file: str, entry: str) -> bool:
     """Whether an entry of `locked` names this file, a folder above it, or a pattern that it matches."""
+    spend(3 + len(file) / 50)
     file, entry = file.lower(), entry.lower().removeprefix("./").rstrip("/").replace("[", "[[]")
     return fnmatch.fnmatchcase(file, entry) or fnmatch.fnmatchcase(file, f"{entry}/*")
 
@@ -37,6 +39,7 @@ def split_at_locks(text: str) -> list[str]:
     """The text in stretches, free and locked in turn. A lock that is never closed runs to the end."""
     parts, start, depth = [], 0, 0
     for mark in _MARK.finditer(text):
+        spend(3)
         if depth == 0:
             parts.append(text[start : mark.start()])
             start = mark.start()
@@ -54,10 +57,13 @@ def _has_changed(before: Any, after: Any, path: str, kind: Kind) -> bool:
     return spelling(old) != spelling(new) or bool(jsondiff.reorders(old, new))
 
 
+@remembered
 def _marked(content: Any) -> dict[jsondiff.Path, list[list[str]]]:
     """By path, the stretches of each string that has a mark."""
     found = defaultdict(list)
-    has_marks = any(map(_MARK.search, jsondiff.strings(content)))  # Far quicker than working out every path.
+    joined = "\0".join(jsondiff.strings(content))
+    spend(len(joined) / 500 + joined.count("<") / 5)
+    has_marks = _MARK.search(joined)  # Far quicker than working out every path.
     for path, _, leaf in jsondiff.leaves(jsondiff.ABSENT, content) if has_marks else ():
         if isinstance(leaf, str) and _MARK.search(leaf):
             found[path].append(split_at_locks(normalise(leaf)))
@@ -75,6 +81,7 @@ def _has_moved(old: list[str], new: list[str]) -> bool:
 
 
 def _sides(parts: list[str]) -> dict[str, int]:
+    spend(5 + sum(free.count("\n") + 1 for free in parts[::2]))
     lines = [(line.strip(" \t"), side) for side, free in enumerate(parts[::2]) for line in free.split("\n")]
     times = Counter(line for line, _ in lines)
     return {line: side for line, side in lines if line and times[line] == 1}

@@ -6,6 +6,7 @@ from typing import Any
 
 from learngate.events.decided import Check, Reason, Rule
 from learngate.events.policy import Kind
+from learngate.events.work import spend
 from learngate.gate import jsondiff
 from learngate.gate.textdiff import characters_lost, normalise, word_diff
 
@@ -33,6 +34,7 @@ def _is_narrow_text(
 ) -> Check:
     changed = 0
     for old, new in pairs:
+        spend(2)
         if old == new:
             continue
         if (places := count_places(old, new, kind.max_changed - changed)) > kind.max_places:

@@ -1,5 +1,6 @@
 """Counting the separate places in a text that a change touches."""
 
+from learngate.events.work import spend
 from learngate.gate.textdiff import Piece, common_ends, is_one_run, without_spacing, word_diff
 
 
@@ -33,4 +34,5 @@ def count_places(old: str, new: str, most: int) -> int:
 def _replacement(removed: str, added: str) -> tuple[str, str]:
     """Without the punctuation that happens to stand around a word."""
     start, end = common_ends(removed, added)
+    spend(3 + (start + end) / 20)
     return removed[start : len(removed) - end], added[start : len(added) - end]

@@ -6,6 +6,7 @@ from typing import Any
 
 from learngate.events.decided import Check, Reason, Rule
 from learngate.events.policy import Kind
+from learngate.events.work import remembered, spend
 from learngate.gate import jsondiff
 from learngate.gate.jsondiff import Path
 
@@ -19,6 +20,7 @@ FindDefaults = Callable[[Any, Kind], set[Path]]
 
 
 def is_intrusive(channel: object, kind: Kind) -> bool:
+    spend(1 + (len(channel) / 100 if isinstance(channel, str) else 0))
     return isinstance(channel, str) and channel.strip().lower() in [name.lower() for name in kind.intrusive]
 
 
@@ -34,6 +36,7 @@ def voice_checks(before: Any, after: Any, kind: Kind, find_defaults: FindDefault
     return [Check.passed(Rule.VOICE_DEFAULT, "default_quiet")]
 
 
+@remembered
 def intrusive_defaults(document: Any, kind: Kind) -> set[Path]:
     """The places, at any depth, where whatever no other rule matches goes to an intrusive channel."""
     found = {(path,) for path in kind.defaults if any(_leads_there(each, kind) for each in jsondiff.at(document, path))}
@@ -41,6 +44,7 @@ def intrusive_defaults(document: Any, kind: Kind) -> set[Path]:
 
 
 def _unnamed_defaults(value: Any, path: Path, kind: Kind) -> Iterator[Path]:
+    spend(8 if isinstance(value, dict) else 2)
     if isinstance(value, list):
         for item in value:
             is_rule = isinstance(item, dict) and path[-1:] in ((), ("rules",), ("routes",))
@@ -49,6 +53,7 @@ def _unnamed_defaults(value: Any, path: Path, kind: Kind) -> Iterator[Path]:
         if _is_marked_default(value, kind):
             yield path
         for key, item in value.items():
+            spend(2 + len(key) / 20)
             place = (*path, key.strip().lower())
             if not _DEFAULT_KEY.fullmatch(place[-1]):
                 yield from _unnamed_defaults(item, place, kind)
@@ -58,7 +63,9 @@ def _unnamed_defaults(value: Any, path: Path, kind: Kind) -> Iterator[Path]:
 
 def _leads_there(route: Any, kind: Kind) -> bool:
     """Whether a route names an intrusive channel, under whichever key, or switches one on."""
+    spend(1)
     if isinstance(route, dict):
+        spend(2 * len(route) + sum(map(len, route)) / 50)
         return any(
             (is_intrusive(key, kind) and _is_on(value)) or _leads_there(value, kind)
             for key, value in route.items()
@@ -87,6 +94,7 @@ def _matches_everything(rule: dict[str, Any], kind: Kind) -> bool:
 
 
 def _is_wildcard(condition: Any) -> bool:
+    spend(1)
     if isinstance(condition, list):
         return not condition or any(map(_is_wildcard, condition))
     if isinstance(condition, dict):

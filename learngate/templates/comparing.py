@@ -2,10 +2,12 @@
 
 import re
 from collections import Counter
+from functools import cached_property
 from typing import Any
 
 from learngate.events.decided import TemplateFindings
 from learngate.events.policy import Dialect
+from learngate.events.work import TooMuchWork, remembered, spend
 from learngate.gate.content.locks import split_at_locks
 from learngate.templates import guess
 from learngate.templates.contents import parser, parts
@@ -22,15 +24,21 @@ class _Reading:
         self.broken = Counter[tuple[str, ...]]()
         self.unread: list[str] = []
         self.locked_regions = 0
+        self.dialect = dialect
         parse = parser(dialect)
+        self.texts: list[str] = []
         for path, text in parts(content):
+            self.texts += [] if path is None else [text]
             if path is None:
                 self.placeholders.add(f"placeholder {text}")
             elif dialect == "guess":
                 self.unread.append(text)
             elif "{" in text or "}" in text or "<!--" in text:
+                spend(20 + len(text) / 100)
                 try:
                     template = parse(text)
+                except TooMuchWork:
+                    raise
                 except Exception:  # Besides their own errors, parsers raise RecursionError, SyntaxError and more.
                     self.broken[path] += 1
                     self.unread.append(text)
@@ -40,6 +48,18 @@ class _Reading:
                 self.demands |= template.demands
                 self.locked_regions += len(split_at_locks(template.literal)) // 2
 
+    @cached_property
+    def guesses(self) -> dict[str, set[str]]:
+        """What looks like a variable in each text that was not read."""
+        return {text: _guess(text, self.dialect) for text in dict.fromkeys(self.unread) if "{" in text}
+
+    @cached_property
+    def guessed(self) -> set[str]:
+        return set().union(*self.guesses.values())
+
+
+_read = remembered(_Reading)
+
 
 def variables(content: Any, dialect: Dialect) -> set[str]:
     """A content's variables, spelt for a message."""
@@ -48,20 +68,23 @@ def variables(content: Any, dialect: Dialect) -> set[str]:
     reading = _Reading(content, dialect)
     shown = "{%s}" if dialect == "format" else "{{%s}}"
     spelt = {shown % name if name in reading.shows else name for name in reading.needs}
-    return spelt | reading.placeholders | _guessed(reading.unread, dialect)
+    return spelt | reading.placeholders | reading.guessed
 
 
 def findings(before: Any, after: Any, dialect: Dialect) -> TemplateFindings:
     """How a change moves a content's variables. `before` is None for a baseline."""
     if dialect == "none":
         return TemplateFindings()
-    old, new = _Reading(before, dialect), _Reading(after, dialect)
+    old, new = _read(before, dialect), _Reading(after, dialect)
     if before is None:
         return TemplateFindings(parses=not new.broken)
-    guessed = _guessed(old.unread, dialect)
+    guessed = old.guessed
+    spend(len(old.needs) + len(old.placeholders) + len(guessed) / 3)
     dropped = (old.needs - new.needs) | (old.shows - new.shows) | (old.placeholders - new.placeholders)
     if guessed:
-        dropped |= guessed - _guessed([text for path, text in parts(after) if path is not None], dialect)
+        texts = (text for text in set(new.texts) if "{" in text)
+        kept = (old.guesses[text] if text in old.guesses else _guess(text, dialect) for text in texts)
+        dropped |= guessed - set().union(*kept)
     # A comment or a condition round a locked region takes it out of the prompt without touching it.
     hides_a_lock = new.locked_regions < old.locked_regions and _regions(after) >= _regions(before)
     return TemplateFindings(
@@ -73,6 +96,9 @@ def findings(before: Any, after: Any, dialect: Dialect) -> TemplateFindings:
 
 
 def _added(old: _Reading, new: _Reading) -> set[str]:
+    if not new.needs and not new.demands:
+        return new.placeholders - old.placeholders
+    spend(sum(map(len, old.needs)) + sum(map(len, old.unread)) / 10 + len(new.needs) * 2)
     # Whoever gives `user.name` gives `user`.
     given = {path[: step.start()] for path in old.needs for step in re.finditer(r"[.\[]|$", path)}
     # What a text that does not parse needs is unknown, so each of its words may be a variable.
@@ -82,8 +108,8 @@ def _added(old: _Reading, new: _Reading) -> set[str]:
     return unknown | (new.placeholders - old.placeholders)
 
 
-def _guessed(texts: list[str], dialect: Dialect) -> set[str]:
-    found = {name for text in set(texts) if "{" in text for name in guess.variables(text)}
+def _guess(text: str, dialect: Dialect) -> set[str]:
+    found = guess.variables(text)
     return {name for name in found if dialect == "guess" or name.startswith("{{") != (dialect == "format")}
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from learngate.events.policy import Dialect
+from learngate.events.work import spend
 from learngate.templates import format_strings, guess, jinja, mustache
 from learngate.templates.template import Template
 
@@ -33,15 +34,28 @@ def placeholder(message: Any) -> str | None:
     return None
 
 
-def parts(content: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...] | None, str]]:
+def parts(content: Any) -> Iterator[tuple[tuple[str, ...] | None, str]]:
     """Each string with the keys that lead to it, and each placeholder's name with None."""
-    if isinstance(content, str):
-        yield path, content
-    elif isinstance(content, dict):
-        for key, value in content.items():
-            # DSPy saves "${answer}" for a field that has no description, and fills nothing in there.
-            if not (key == "description" and "prefix" in content and re.fullmatch(r"\$\{\w+\}", str(value))):
-                yield from parts(value, (*path, key))
-    elif isinstance(content, list):
-        for item in content:
-            yield from parts(item, path) if (name := placeholder(item)) is None else [(None, name)]
+    # Nested generators would hand each string up through every level.
+    stack: list[tuple[tuple[str, ...], Any, bool]] = [((), content, False)]
+    while stack:
+        path, value, is_item = stack.pop()
+        if isinstance(value, str):
+            yield path, value
+        elif not isinstance(value, dict | list):
+            continue
+        elif is_item and (name := placeholder(value)) is not None:
+            yield None, name
+        elif isinstance(value, dict):
+            spend(2 + len(value) * 0.8)
+            stack += [((*path, key), value[key], False) for key in reversed(value) if not _is_unfilled(value, key)]
+        else:
+            spend(2 + len(value) / 2)
+            stack += [(path, item, True) for item in reversed(value)]
+
+
+def _is_unfilled(field: dict[str, Any], key: str) -> bool:
+    """DSPy saves "${answer}" for a field that has no description, and fills nothing in there."""
+    if key != "description" or "prefix" not in field:
+        return False
+    return isinstance(field[key], str) and re.fullmatch(r"\$\{\w+\}", field[key]) is not None

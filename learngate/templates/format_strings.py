@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from jinja2.sandbox import is_internal_attribute
 
+from learngate.events.work import spend
 from learngate.templates.template import Budget, Template, Values, checked_path, missing
 
 _FORMATTER = Formatter()
@@ -48,6 +49,7 @@ def _fields(parts: list[str | _Field]) -> Iterator[_Field]:
 def _parts(text: str, positions: Iterator[int], numberings: set[bool], nested: bool) -> list[str | _Field]:
     parts: list[str | _Field] = []
     for literal, path, spec, conversion in _FORMATTER.parse(text):
+        spend(1 if path is None else 12 + len(path) / 4 + len(spec or "") / 4)
         parts += [literal] if literal else []
         if path is None:
             continue

@@ -4,6 +4,7 @@ import re
 from functools import cache, partial
 
 from learngate.events.errors import InvalidInput
+from learngate.events.work import spend
 from learngate.gate.engine1.content import variables as plain_variables
 from learngate.templates import format_strings, jinja
 from learngate.templates.template import Budget, Template, Values, missing
@@ -13,7 +14,7 @@ _GROUP = r"\{(?!\{)(?:[^{}\n]|\{[^{}\n]{0,80}+\}){0,80}+\}"
 _FORMULA = re.compile(
     rf"(?:\\(?![nrt]\{{|n[A-Z])[A-Za-z]{{1,20}}+_?|(?<=[\w)\]}}])\^|(?<![^\W_])(?<!_)[A-Za-z]_)(?:_?{_GROUP})++"
 )
-_REPEAT = re.compile(r"(?<=[\w\]).])\{\d{1,9}\}")
+_REPEAT = re.compile(r"\{(?<=[\w\]).]\{)\d{1,9}\}")
 _PATH = r"[^\W\d]\w{0,99}+(?:\.\w{1,99}+|\[[^\[\]{}\n]{1,40}+\]){0,9}+"
 _EXPRESSION = (
     rf"\{{\{{[-+]?\s{{0,40}}+(?P<printed>{_PATH})\s{{0,40}}+(?:(?:[|~*/+-]|(?:if|or)\s)[^{{}}]{{0,200}}+)?\}}\}}"
@@ -32,8 +33,13 @@ _ADVICE = ", or declare the kind's `template` in the policy if that is no variab
 
 def variables(text: str) -> set[str]:
     """Each in its plainest spelling: {name}, ${name} or {{name}}."""
-    found = plain_variables(text := _without_formulas(text))
+    spend(20 + len(text) / 200 + text.count("\n") / 7 + text.count("{") * 2)
+    text = _without_formulas(text)
+    braced = "\n".join(line for line in text.split("\n") if "{" in line)  # No plain variable spans lines.
+    spend(len(braced) / 20)
+    found = plain_variables(braced)
     for tag in _TAG.finditer(text):
+        spend(3)
         path = tag["printed"] or tag["raw"] or tag["triple"] or tag["section"] or tag["tested"]
         path = path.rpartition(".")[0] if tag["called"] else path
         # In {{first-name}} the hyphen is part of the name.
@@ -59,10 +65,15 @@ def parse(text: str) -> Template:
 
 def _without_formulas(text: str) -> str:
     """The text with regexes' counts and formulas blanked out, at the same length."""
+    if "\\" in text or "^" in text or "_{" in text:
+        text = "\n".join(_blanked(_FORMULA, line) if "{" in line else line for line in text.split("\n"))
     # With a {0}, the other numbers are positional fields.
-    for pattern in (_FORMULA,) if "{0}" in text else (_FORMULA, _REPEAT):
-        text = pattern.sub(lambda found: "\0" * len(found[0]), text)
-    return text
+    return text if "{0}" in text else _blanked(_REPEAT, text)
+
+
+def _blanked(pattern: re.Pattern[str], text: str) -> str:
+    spend(1 + len(text) / (8 if pattern is _FORMULA else 500))
+    return pattern.sub(lambda found: "\0" * len(found[0]), text)
 
 
 def _parse_tag(parse_jinja: jinja.Parser, tag: str) -> Template | None:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from jinja2 import nodes
 
+from learngate.events.work import spend
 from learngate.templates.jinja_sandbox import METHODS, SANDBOX, compiled
 from learngate.templates.template import DEPTH, Template, checked_path
 
@@ -30,16 +31,23 @@ class Parser:
         self._tokens = TOKENS
 
     def __call__(self, text: str) -> Template:
-        self._tokens -= sum(kind != "whitespace" for _, kind, _ in islice(SANDBOX.lex(text), 2 * self._tokens + 2))
+        allowed = self._tokens
+        spend(900 + len(text) / 6 + text.count("\n") / 2)
+        for _, kind, _ in islice(SANDBOX.lex(text), 2 * self._tokens + 2):
+            spend(4)
+            self._tokens -= kind != "whitespace"
         if self._tokens < 0:
             self._tokens = 0
             raise ValueError(f"its tags hold over {TOKENS:,} names, values and signs")
+        spend((allowed - self._tokens) * 50)
         # Jinja gives every line one ending.
         tree = (SANDBOX.overlay(newline_sequence="\r\n") if "\r\n" in text else SANDBOX).parse(text)
         search = _Search()
         shows = _paths(search.visit(tree, ChainMap(), 0))
         printed = (part for node in tree.body if isinstance(node, nodes.Output) for part in node.nodes)
         literal = "".join(part.data for part in printed if isinstance(part, nodes.TemplateData))
+        # The compiler copies its table of names at every branch.
+        spend(sum(1 for _ in tree.find_all(nodes.If)) * len({name.name for name in tree.find_all(nodes.Name)}))
         return Template(compiled(tree), search.needs, shows & search.needs, literal=literal)
 
 
@@ -68,6 +76,7 @@ class _Search:
         return _Value(None, tuple(self.visit(child, scope, depth) for child in children))
 
     def _resolve(self, node: nodes.Node, scope: _Scope, depth: int) -> _Value:
+        spend(len(scope.maps))
         if depth > DEPTH:
             raise ValueError(f"it nests deeper than {DEPTH} levels")
         match node:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import mstache
 
+from learngate.events.work import spend
 from learngate.templates.template import DEPTH, Budget, Template, Values, checked_path, missing
 
 # The first three fields of a token, as `mstache.CompiledToken` documents them.
@@ -26,6 +27,7 @@ class _Source(bytes):
     copied = 0
 
     def __getitem__(self, index: Any) -> Any:
+        spend(2)
         part = super().__getitem__(index)
         self.copied += len(part) if isinstance(part, bytes) else 0
         if self.copied > (DEPTH + 2) * len(self):
@@ -34,9 +36,11 @@ class _Source(bytes):
 
 
 def parse(text: str) -> Template:
+    spend(len(text) / 50)
     _, tokens, _ = mstache.tokenize(_Source(text.encode()), cache={}, strict=True)
     bodies: list[list[str | _Tag]] = [[]]
     for token in tokens:
+        spend(5)
         role, name = token[:3], checked_path(token[3].decode())
         if role == _PARTIAL:
             raise ValueError("it has a partial, and there is nothing to include")

@@ -6,6 +6,7 @@ PATH_BYTES = 255
 SUBMISSION_BYTES = 8 * 1024 * 1024
 SUBMISSION_EVENTS = 5_000
 SUBMISSION_VERSIONS = 50
+SUBMISSION_STEPS = 1_500_000  # Of work, as events/work.py counts it.
 NESTING = 32
 SUITE_CASES = 20_000
 SUITE_BYTES = 4 * 1024 * 1024  # Of its ids. A candidate's view lists those that each arm still lacks.

@@ -17,11 +17,13 @@ from learngate.events.privacy import flagged
 from learngate.events.signing import Signer, sha256, verifies
 from learngate.events.submitted import BaselineSeeded, Event, PolicySet, Submitted, VersionProposed
 from learngate.events.texts import SALT_LENGTH, WITHHELD, Texts, digest_of
+from learngate.events.work import spend
 
 DOMAIN: Literal["learngate submission 1"] = "learngate submission 1"
 
 _REFERENCE = re.compile(f"[0-9a-f]{{64}}|{WITHHELD}[a-z0-9_]{{1,40}}")
 _NEW_VERSIONS = (BaselineSeeded, VersionProposed)
+_STEPS = {b",": 0.7, b":": 3, b"{": 7, b"[": 2}  # The work of parsing, which must be counted before it starts.
 
 
 class Submission(Record):
@@ -109,10 +111,13 @@ def seal(
 
 def parse_submission(body: str | bytes) -> Submission:
     """Strictly, for bytes that nobody has vouched for. The errors quote nothing, since a refusal records them."""
+    data = body.encode() if isinstance(body, str) else body
+    spend(len(data) / 100 + sum(data.count(sign) * steps for sign, steps in _STEPS.items()))
     try:
-        parse_json(body)
+        parse_json(data)
         submission = Submission.model_validate_json(body)
     except ValidationError as error:
+        spend(error.error_count() * 4)
         problem = error.errors(include_input=False)[0]
         place = f"Event {int(problem['loc'][1]) + 1}" if problem["loc"][1:] else "The submission"
         raise InvalidInput(f"{place} is malformed ({problem['type']}). See `learngate schema`.", "malformed") from None

@@ -1,10 +1,12 @@
 """Turning one pod's envelopes into signed commits, in memory."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from pymongo.errors import PyMongoError
 
+from learngate.events import limits, work
 from learngate.events.commit import FORMAT_OF, Commit, Entry, Source
 from learngate.events.errors import InvalidInput, Refused
 from learngate.events.logs import frames, logger
@@ -55,12 +57,15 @@ class CommitBuilder:
         try:
             if reused:
                 raise Refused("This id was used for a submission with other bytes. Use a new id.", "id_reused")
-            opened = open_envelope(envelope, self.ledger, state.policy.allow)
-            events = opened.submission.events
-            key = signer_of(state, envelope.author, events)
-            context = CommitContext(state.seq + 1, max(now, state.time), key, digest, opened.withheld, salt=self._salt)
-            contents = Contents(self._contents(opened), self._fingerprint, {}, lambda _, *change: findings(*change))
-            verdict = decide(state, events, context, contents)
+            with work.counted(self._most_steps(envelope.author)):
+                opened = open_envelope(envelope, self.ledger, state.policy.allow)
+                events = opened.submission.events
+                key = signer_of(state, envelope.author, events)
+                context = CommitContext(
+                    state.seq + 1, max(now, state.time), key, digest, opened.withheld, salt=self._salt
+                )
+                contents = Contents(self._contents(opened), self._fingerprint, {}, lambda _, *change: findings(*change))
+                verdict = decide(state, events, context, contents)
         except (InvalidInput, Refused) as error:
             verdict = refuse(state, error)
         except (Altered, PyMongoError):
@@ -91,6 +96,12 @@ class CommitBuilder:
             self._commit(
                 decide_on_time(state, CommitContext(state.seq + 1, max(now, state.time), None, "", {})), now, None
             )
+
+    def _most_steps(self, author: str) -> float:
+        """Engine 1 was released with no limit on work. Nor must it stop an operator from replacing a costly text."""
+        key = self.state.keys.get(author)
+        is_limited = key is not None and (key.revoked or key.role in ("agent", "app"))
+        return limits.SUBMISSION_STEPS if is_limited and self.state.engine > 1 else math.inf
 
     def _commit(
         self, verdict: Verdict, now: int, source: Source | None, opened: Opened | None = None, body: str | None = None

@@ -7,16 +7,18 @@ from typing import Any
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from learngate.events import limits
 from learngate.events.errors import InvalidInput
 from learngate.events.fields import parse_json
-from learngate.http import tokens
+from learngate.http import caps, tokens
 from learngate.http.allowances import Allowance
+from learngate.http.models import Body
 
 BODY_SECONDS = 10.0
 _BYTES_PER_SECOND = 16 * 1024
+_SLICE_BYTES = 64 * 1024
 _BODY_HEADERS = (b"content-type", b"content-length", b"transfer-encoding")
 
 
@@ -39,7 +41,7 @@ class JsonRoute(APIRoute):
 
 
 class _ParsedRequest(Request):
-    def __init__(self, request: Request, body: bytes, parsed: BaseModel) -> None:
+    def __init__(self, request: Request, body: bytes, parsed: Body) -> None:
         # Whatever it was labelled: `curl -d` and `fetch` both default to another type.
         headers = [(name, value) for name, value in request.scope["headers"] if name not in _BODY_HEADERS]
         request.scope["headers"] = [*headers, (b"content-type", b"application/json")]
@@ -49,7 +51,7 @@ class _ParsedRequest(Request):
     async def body(self) -> bytes:
         return self._raw
 
-    async def json(self) -> BaseModel:
+    async def json(self) -> Body:
         return self._parsed
 
 
@@ -75,7 +77,25 @@ def _hold(allowance: Allowance, size: int) -> None:
     allowance.hold_body(size)
 
 
-def _validated(model: type[BaseModel], body: bytes) -> BaseModel:
+def _check_shape(model: type[Body], body: bytes) -> None:
+    """Refuse JSON of too many parts. The parser would hold the interpreter's lock for as long as they take to build."""
+    plain = body.replace(b"\\\\", b"/").replace(b'\\"', b"'")  # Now every quote begins or ends a string.
+    strings: set[bytes] = set()
+    quotes = punctuation = 0
+    for start in range(0, len(plain), _SLICE_BYTES):
+        pieces, inside = plain[start : start + _SLICE_BYTES].split(b'"'), quotes % 2
+        strings.update(pieces[1 - inside :: 2])
+        between = b"".join(pieces[inside::2])
+        punctuation += len(between) - len(between.translate(None, b"{}[],:"))
+        quotes += len(pieces) - 1
+        if punctuation + quotes > model.MOST_PUNCTUATION or len(strings) > model.MOST_STRINGS:
+            message = "The body has more keys or values than this route can take. /openapi.json lists its fields."
+            raise InvalidInput(message, "limit")
+
+
+def _validated(model: type[Body], body: bytes) -> Body:
+    if len(body) > caps.LARGE_BODY_BYTES:
+        _check_shape(model, body)
     try:
         parsed = parse_json(body)
     except ValueError:

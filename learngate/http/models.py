@@ -1,9 +1,9 @@
 """The bodies of requests and responses. The class names are public: they name the OpenAPI document's schemas."""
 
 from itertools import islice
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, field_validator, model_validator
 
 from learngate.events import limits
 from learngate.events.fields import Label, Name, Number, added
@@ -25,6 +25,10 @@ class Body(BaseModel):
     # A later field is `added`, so that a retry still matches the request that an earlier release journalled.
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
+    # More than any valid body has. A large one is checked for these before it is parsed.
+    MOST_PUNCTUATION: ClassVar[int] = 10_000
+    MOST_STRINGS: ClassVar[int] = limits.SUBMISSION_BYTES
+
     @model_validator(mode="before")
     @classmethod
     def _with_few_unknown_fields(cls, given: Any) -> Any:
@@ -35,6 +39,8 @@ class Body(BaseModel):
 
 
 class Proposal(Body):
+    MOST_PUNCTUATION = limits.CONTENT_BYTES + Body.MOST_PUNCTUATION
+
     kind: Name
     content: Content
     summary: Note
@@ -61,13 +67,19 @@ class CaseResult(Body):
 
 # No string anywhere: the client would take one for the path of a file on the server.
 Score = Number | bool | CaseResult | None
-Repeats = Annotated[list[Score], Field(max_length=limits.REPEATS, fail_fast=True)]
+# By default pydantic tries every member of a union for every value, and a body may have millions of them.
+_FIRST_FIT = Field(union_mode="left_to_right")
+Repeats = Annotated[list[Annotated[Score, _FIRST_FIT]], Field(fail_fast=True)]
 Scores = Annotated[
-    dict[str, Score | Repeats], Field(fail_fast=True, description="By case. A list holds that case's repeats.")
+    dict[str, Annotated[Score | Repeats, _FIRST_FIT, PlainSerializer(lambda results: results, Any)]],
+    Field(fail_fast=True, description="By case. A list holds that case's repeats."),
 ]
 
 
 class Evidence(Body):
+    MOST_PUNCTUATION = limits.SUBMISSION_BYTES
+    MOST_STRINGS = 5 * limits.SUITE_CASES
+
     parent: Scores | None = None
     candidate: Scores | None = None
     repeat: int = Field(1, ge=1, le=limits.REPEATS, description="The number of the first repeat given.")
@@ -81,7 +93,9 @@ class Evidence(Body):
         names: set[str] = set()
         empty = 0
         for value in scores.values() if isinstance(scores, dict) else ():
-            for result in value[: limits.REPEATS] if isinstance(value, list) else (value,):
+            if isinstance(value, list) and len(value) > limits.REPEATS:
+                raise ValueError(f"a case has over {limits.REPEATS} repeats")
+            for result in value if isinstance(value, list) else (value,):
                 if isinstance(result, dict):
                     names.update(result)
                     empty += result.keys().isdisjoint(("score", "error", "skipped", "flaky"))
@@ -89,6 +103,8 @@ class Evidence(Body):
                 raise ValueError(f"the results name over {_MOST_METRIC_NAMES:,} metrics; send those of the plan")
             if empty > _MOST_FIELDS:
                 raise ValueError("many results have no score, and are not marked error, skipped or flaky")
+        if any(len(name) > limits.ID_CHARACTERS for name in names):
+            raise ValueError(f"a metric's name has over {limits.ID_CHARACTERS:,} characters")
         return scores
 
 

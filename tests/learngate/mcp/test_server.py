@@ -2,6 +2,7 @@
 
 import json
 import sys
+import threading
 from contextlib import ExitStack
 from functools import partial
 
@@ -14,6 +15,7 @@ from learngate.local.keys import key_file, make_key
 from learngate.mcp.answers import PAGE_CHARACTERS
 from learngate.mcp.server import Server
 from tests.command import COMMAND
+from tests.stories import eventually
 
 CASES = [f"held-out-{n}" for n in range(37)]
 KINDS = {
@@ -241,3 +243,23 @@ def test_a_server_that_started_without_the_ledger_works_once_it_is_back(own_home
     assert "Try again later" in host.error("list_kinds")
     assert cli("up", "--detach", home=own_home).status == 0
     assert host.call("list_kinds")["pod"] == team.pod
+
+
+def test_waiting_writes_hold_up_no_read(team, host, monkeypatch):
+    id, waiting, answered = team.agent.active("prompt").id, [], threading.Event()
+    note = team.agent.note
+
+    def slow_note(*arguments, **named):
+        waiting.append(1)
+        answered.wait(120)
+        return note(*arguments, **named)
+
+    monkeypatch.setattr(team.agent, "note", slow_note)
+    try:
+        writes = [host.start("note", version=id, text=f"Note {n}") for n in range(45)]
+        eventually(lambda: len(waiting) >= 16)
+        assert host.call("list_kinds")["kinds"] and host.call("get_verdict", version=id)["status"] == "active"
+        assert len(waiting) == 16
+    finally:
+        answered.set()
+    assert not any(each.result(90).is_error for each in writes)

@@ -1,0 +1,35 @@
+import asyncio
+from contextlib import aclosing
+
+import pytest
+
+from learngate.http.watchers import Follower, Watchers
+from learngate.transport.mongo import MongoTransport
+
+
+@pytest.mark.parametrize("subject", ["active", "versions", "log"])
+def test_a_change_of_each_subject_wakes_every_follower(make_team, shared_home, monkeypatch, subject):
+    team, listening, follow = make_team({}), [], MongoTransport.follow
+    monkeypatch.setattr("learngate.events.store.change_watcher._POLL_SECONDS", 600)  # Only news causes a read.
+    monkeypatch.setattr(MongoTransport, "follow", lambda *given: listening.append(follow(*given)) or listening[-1])
+
+    def count_reads(_transport, _pod, reads):
+        return (reads or 0) + 1, False
+
+    async def above(readings, least):
+        async for reads in readings:
+            if reads and reads > least:
+                return reads
+        return None
+
+    async def story():
+        watchers, pod, follower = Watchers(shared_home), team.operator.pod, Follower("caller", lambda: True)
+        first, second = (watchers.follow(pod, subject, count_reads, follower) for _ in range(2))
+        async with aclosing(first), aclosing(second), asyncio.timeout(60):
+            # One read comes at the start, and one when the subscription is open.
+            assert [await above(each, 1) for each in (first, second)] == [2, 2]
+            assert len(listening) == 1
+            await asyncio.to_thread(team.operator.seed, "prompt", "Be brief.\n")
+            assert all([await above(each, 2) for each in (first, second)])
+
+    asyncio.run(story())

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from learngate.client import drafting, evidence, lookups, private_places, serving, submissions
 from learngate.client.session import Receipt, Session
-from learngate.client.version import Version
-from learngate.events.errors import InvalidInput
+from learngate.client.version import Version, parse_content
+from learngate.events.errors import BrokenLog, InvalidInput
 from learngate.events.submitted import Event, VersionProposed
 from learngate.http import models
 from learngate.http.idempotency import Fields, IdempotentWrite
@@ -58,25 +58,45 @@ def _record(write: IdempotentWrite, version: str, body: models.Evidence) -> Fiel
 
 def start_run(write: IdempotentWrite, body: models.RunRequest) -> Fields:
     session = write.session
+    drawn: dict[str, object] = {}  # By its text's hash, since a racing request's choice may win.
 
     def choose() -> Fields:
         session.cache.refresh()  # The write needs the database anyway, so a veto may as well count at write.
         document, _ = session.cache.get(body.kind)
         if document is None:
             raise lookups.no_baseline(session, body.kind)
-        event, _ = serving.draw(document, "halted" in document, body.situation, body.unit, body.traces, write.id)
-        return event.model_dump(include={"version", "trial", "watch"})
+        event, text = serving.draw(document, "halted" in document, body.situation, body.unit, body.traces, write.id)
+        text_hash = _text_hash(session, text)
+        drawn[text_hash] = parse_content(text, document["version"]["format"])
+        return event.model_dump(include={"version", "trial", "watch"}) | {"text": text_hash}
 
     def build(chosen: Fields) -> Submissions:
         # A stale copy draws nothing, which leaves the arm as it was first chosen.
         alone = {"version": {"id": chosen["version"], "content": None}}
         event, _ = serving.draw(alone, True, body.situation, body.unit, body.traces, write.id)
-        return [[event.model_copy(update=chosen)]]
+        return [[event.model_copy(update={name: value for name, value in chosen.items() if name != "text"})]]
 
-    run = write.commit(
-        choose, build, lambda chosen, receipt: {"id": write.id, "version_id": chosen["version"], "seq": receipt.seq}
-    )
-    return run | {"content": _stored(session, run["version_id"]).content}
+    def answer(chosen: Fields, receipt: Receipt) -> Fields:
+        return {"id": write.id, "version_id": chosen["version"], "seq": receipt.seq, "text": chosen.get("text")}
+
+    run = write.commit(choose, build, answer)
+    text_hash = run.pop("text", None)  # A run that an earlier release journalled has none.
+    content = drawn[text_hash] if text_hash in drawn else _served_before(session, run["version_id"], text_hash)
+    return run | {"content": content}
+
+
+def _served_before(session: Session, id: str, text_hash: str | None) -> object:
+    """A retried run's content. The versions view is not signed, so its text must be the one that was first drawn."""
+    found = session.read(queries.version, id)
+    if text_hash and found["content"] is not None and _text_hash(session, found["content"]) != text_hash:
+        message = f"The text of version {id} is not the one that was served. Run `learngate rebuild {session.pod}`."
+        raise BrokenLog(message, "unverified")
+    return Version(found).content
+
+
+def _text_hash(session: Session, text: str | None) -> str:
+    assert session.key
+    return session.key.signer.keyed_hash("served", text or "")
 
 
 def end_run(write: IdempotentWrite, body: models.Outcome) -> Fields:

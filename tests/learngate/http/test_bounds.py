@@ -10,13 +10,12 @@ from pydantic import ValidationError
 
 from learngate.events import limits
 from learngate.http import bodies, models, tokens
-from tests.learngate.http.conftest import CASES, Server
+from tests.learngate.http.conftest import CASES, POLICY, Server, Web
 from tests.learngate.http.test_stream import following
 from tests.stories import eventually
 
 SMALL = """
 import pathlib
-from learngate.events.errors import RateLimited
 from learngate.http import bodies, caps, changes, connections
 from learngate.transport.mongo import MongoTransport
 
@@ -33,8 +32,6 @@ def count(name):
 send, follow, between = MongoTransport.send, MongoTransport.follow, changes.between
 
 def send_unless_told(self, envelope):
-    if (folder / "limited").exists():
-        raise RateLimited("Too many.", retry_after=6.5)
     if not (folder / "lost").exists():
         send(self, envelope)
 
@@ -198,17 +195,31 @@ def test_a_reader_that_does_not_read_counts_until_it_is_dropped(web, dial):
     assert min(received, default=0) < 880_000
 
 
-def test_a_rate_limited_write_is_a_429_and_its_key_can_be_retried(web, server):
-    _, limited = web.agent, server.log.with_name("limited")
-    limited.touch()
-    try:
+def test_a_rate_limited_write_is_a_429_and_its_key_can_be_retried(web, make_team, server):
+    with ExitStack() as clients:
+        web = Web(make_team(POLICY | {"proposals_per_minute": 1}), server.url, clients)
+        assert web.propose("Name the line.\n").is_success
         answer = web.propose(key="once")
+        assert (answer.status_code, answer.json()["error"]["code"]) == (429, "rate_limited")
+        assert 1 < int(answer.headers["Retry-After"]) <= 60
+        web.team.operator.set_policy(POLICY)
+        eventually(lambda: web.propose(key="once").is_success)
+        assert web.propose(key="once").json()["id"] == web.team.operator.history()[-1].id
+        assert len(web.team.operator.history()) == 3
+
+
+def test_a_low_limit_on_open_files_shrinks_the_caps(web, shared_home, tmp_path):
+    low = Server(shared_home, tmp_path, bugs="import resource; resource.setrlimit(resource.RLIMIT_NOFILE, (64, 256))")
+    low.start()
+    try:
+        with ExitStack() as lines:
+            address = "127.0.0.1", int(low.url.rpartition(":")[2])
+            idle = [lines.enter_context(socket.create_connection(address, 60)) for _ in range(300)]
+            assert refusal(idle[0]) == (503, "busy", "1")
+            assert web.app.get(f"{low.url}/v1/history").is_success
     finally:
-        limited.unlink()
-    assert (answer.status_code, answer.headers["Retry-After"]) == (429, "7")
-    assert answer.json()["error"]["code"] == "rate_limited"
-    assert web.propose(key="once").json()["id"] == web.propose(key="once").json()["id"]
-    assert len(web.team.operator.history()) == 2
+        low.stop()
+    assert "raise the hard limit" in low.log.read_text() and "unexpected" not in low.log.read_text()
 
 
 def test_streams_share_one_watcher_which_outlives_the_token_that_started_it(web, server):

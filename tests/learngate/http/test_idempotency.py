@@ -68,3 +68,12 @@ def test_an_erased_text_does_not_come_back_with_a_retry(web, server):
     web.team.operator.append([{"type": "TextErased", "version": id, "reason": "Private"}])
     assert web.propose("Mention the zebra.\n", key="k").json()["content"] is None
     assert not any(b"zebra" in file.read_bytes() for file in (server.home.path / "server").glob("journal*"))
+
+
+def test_a_retried_run_gets_no_text_but_the_one_that_was_drawn(web, server):
+    web.start_trial()
+    assert "content" in run(web, "k")
+    change_journal(
+        server, "UPDATE writes SET answer = json_set(answer, '$.text', 'another') WHERE answer LIKE '%text%'"
+    )
+    assert run(web, "k")["error"]["code"] == "unverified"

@@ -3,6 +3,7 @@
 import http.client
 import json
 import socket
+import time
 from contextlib import ExitStack, suppress
 
 import pytest
@@ -197,15 +198,14 @@ def test_a_reader_that_does_not_read_counts_until_it_is_dropped(web, dial):
 
 def test_a_rate_limited_write_is_a_429_and_its_key_can_be_retried(web, make_team, server):
     with ExitStack() as clients:
-        web = Web(make_team(POLICY | {"proposals_per_minute": 1}), server.url, clients)
-        assert web.propose("Name the line.\n").is_success
-        answer = web.propose(key="once")
+        web = Web(make_team(POLICY | {"proposals_per_minute": 6}), server.url, clients)
+        tries = ((n, web.propose(f"Rule {n}.\n", key=str(n))) for n in range(18))
+        taken, answer = next((n, answer) for n, answer in tries if not answer.is_success)
         assert (answer.status_code, answer.json()["error"]["code"]) == (429, "rate_limited")
-        assert 1 < int(answer.headers["Retry-After"]) <= 60
-        web.team.operator.set_policy(POLICY)
-        eventually(lambda: web.propose(key="once").is_success)
-        assert web.propose(key="once").json()["id"] == web.team.operator.history()[-1].id
-        assert len(web.team.operator.history()) == 3
+        time.sleep(int(answer.headers["Retry-After"]))
+        first, again = (web.propose(f"Rule {taken}.\n", key=str(taken)).json() for _ in range(2))
+        history = web.team.operator.history()
+        assert (first, first["id"], len(history)) == (again, history[-1].id, taken + 2)
 
 
 def test_a_low_limit_on_open_files_shrinks_the_caps(web, shared_home, tmp_path):

@@ -140,8 +140,9 @@ def test_a_paused_worker_stores_no_text_of_a_submission_that_the_other_refused(b
 
     def the_other_takes_them_in_another_order():
         bench.db[INBOX].delete_many({"pod": bench.pod})
-        bench.send(bench.seal("verifier", *bench.results(version)), late)
-        bench.new_worker().drain()
+        for envelope in (bench.seal("verifier", *bench.results(version)), late):
+            bench.send(envelope)
+            bench.new_worker().drain()
 
     once_before(monkeypatch, log, "store_texts", the_other_takes_them_in_another_order)
     with pytest.raises(log.Conflict):

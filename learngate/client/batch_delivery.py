@@ -10,7 +10,6 @@ from learngate.client.session import Rules, Session, needs_upgrade
 from learngate.client.spool import read_lines
 from learngate.events.errors import Error, NotFound, Refused, Unavailable
 from learngate.events.signing import sha256
-from learngate.events.submission import flagged_texts
 
 _TRY_SECONDS = 10.0
 _RULES_SECONDS = 1.0
@@ -74,7 +73,7 @@ class BatchDelivery:
         """Apply today's `allow` to the traces that depend on it. Once, so that each try sends the same bytes."""
         allow = self.read_rules(0).policy.allow
         again = {
-            line: spooled_events.encode(event, flagged_texts(event.texts(), allow))
+            line: spooled_events.encode(event, spooled_events.stopped_traces(event, allow))
             for line, event in batch.flagged.items()
         }
         batch.lines, batch.flagged = [again.get(line, line) for line in batch.lines], {}

@@ -16,7 +16,6 @@ from learngate.client.session import Session, needs_upgrade
 from learngate.client.spool import BatchFile, Spool, spool_folder
 from learngate.client.spooled_events import LiveEvent
 from learngate.events.errors import BrokenLog, Error, InvalidInput, RateLimited, Unavailable
-from learngate.events.submission import flagged_texts
 
 CLOSING_SECONDS = 10.0
 ORPHAN_SECONDS = 5.0
@@ -76,9 +75,9 @@ class BatchSender:
     def add(self, event: LiveEvent, *, headroom: float = 1.0) -> bool:
         """Keep an event for delivery. With no room on disk, nor in the share `headroom` of the memory, return False."""
         rules, backlog = self._delivery.rules, self._backlog
-        stopped = flagged = flagged_texts(event.traces, ()) if event.traces else {}
+        stopped = flagged = spooled_events.stopped_traces(event)
         if flagged and rules and rules.policy.allow:
-            stopped = flagged_texts(list(flagged), rules.policy.allow)
+            stopped = spooled_events.stopped_traces(event, rules.policy.allow)
         line = spooled_events.encode(event, stopped)
         with self._changed:
             if self._closed:

@@ -5,17 +5,26 @@ between them. JSON has no raw tab or line break, and a batch needs no parsing: i
 """
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from zlib import crc32
 
-from pydantic_core import from_json, to_json
+from pydantic_core import SchemaSerializer, core_schema, from_json
 
+from learngate.events.privacy import screen
 from learngate.events.signing import Signer
 from learngate.events.submission import DOMAIN, Envelope, signed_message, submission_digest
 from learngate.events.submitted import OutcomeRecorded, RunServed
 from learngate.events.texts import SALT_LENGTH, WITHHELD, Texts, digest_of
 
 LiveEvent = RunServed | OutcomeRecorded
+
+# Made once: `pydantic_core.to_json` sets up anew for each call, which costs more than a small event does.
+_to_json = SchemaSerializer(core_schema.any_schema()).to_json
+
+
+def stopped_traces(event: LiveEvent, allow: Collection[str] = ()) -> dict[str, str]:
+    """The privacy rule that stops each of the event's traces, if one does."""
+    return {text: finding.rule for text in event.traces or () if (finding := screen(text, allow))}
 
 
 def encode(event: LiveEvent, stopped: Mapping[str, str]) -> bytes:
@@ -32,7 +41,7 @@ def encode(event: LiveEvent, stopped: Mapping[str, str]) -> bytes:
                 salt = salts[n * SALT_LENGTH : (n + 1) * SALT_LENGTH]
                 references.append(digest := digest_of(salt, text))
                 texts[digest] = [salt, text]
-    return _line(to_json(fields), to_json(texts)[1:-1])
+    return _line(_to_json(fields), _to_json(texts)[1:-1])
 
 
 def is_whole(line: bytes) -> bool:
@@ -46,13 +55,13 @@ def has_reward(line: bytes) -> bool:
 
 def without_reward(line: bytes) -> bytes:
     _, event, texts = line[:-1].split(b"\t")
-    return _line(to_json({name: value for name, value in from_json(event).items() if name != "reward"}), texts)
+    return _line(_to_json({name: value for name, value in from_json(event).items() if name != "reward"}), texts)
 
 
 def envelope_of(signer: Signer, ledger: str, pod: str, id: str, lines: Sequence[bytes]) -> Envelope:
     """Sign the lines as one submission. The same lines and id give the same bytes in any process."""
     _, events, texts = zip(*(line[:-1].split(b"\t") for line in lines), strict=True)
-    head = to_json({"domain": DOMAIN, "ledger": ledger, "pod": pod, "id": id})
+    head = _to_json({"domain": DOMAIN, "ledger": ledger, "pod": pod, "id": id})
     body = b'%b,"events":[%b]}' % (head[:-1], b",".join(events))
     signature = signer.sign(signed_message(ledger, pod, id, submission_digest(signer.public, id, body)))
     return Envelope(pod, signer.public, id, signature, body, b"{%b}" % b",".join(filter(None, texts)))

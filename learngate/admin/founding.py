@@ -6,6 +6,7 @@ from contextlib import closing
 
 from learngate.admin.upgrading import check_roles, old_worker
 from learngate.client.client import PolicySource, as_policy
+from learngate.client.memory import MemoryFile
 from learngate.client.session import Receipt, Session
 from learngate.events.commit import NEWEST_ENGINE
 from learngate.events.errors import Error, Refused, Unavailable
@@ -13,10 +14,11 @@ from learngate.events.store import log
 from learngate.events.store.schema import INBOX, POLICIES, Db
 from learngate.events.submission import Envelope, seal
 from learngate.events.submitted import EngineSet, KeySet, PolicySet, Role
-from learngate.local.home import Home
-from learngate.local.keys import Key, check_name, make_key
+from learngate.local.home import Home, explain_os_errors
+from learngate.local.keys import Key, check_name, make_key, set_root
 from learngate.presentation.policy_warnings import log_policy_warnings
 from learngate.projections import queries
+from learngate.projections.queries import serving
 from learngate.transport.mongo import MongoTransport
 
 ROLES: tuple[Role, ...] = ("operator", "agent", "verifier", "app", "reviewer")
@@ -44,6 +46,8 @@ def init(
         ledger, worker = transport.on_ledger(find_worker)
         check_roles(session)
         keys: list[Key] = [make_key(found, pod, role, role) for role in ROLES]
+        if not session.read(serving.hashes, [1]):  # The log's word: a view alone must not make a home forget.
+            _start_anew(found, pod, keys[0].signer.public if NEWEST_ENGINE > 1 else None)
         events = [KeySet(name=key.name, role=key.role, key=key.signer.public, demo=demo) for key in keys]
         events.append(KeySet(name="worker", role="worker", key=worker))
         founding = [EngineSet(engine=NEWEST_ENGINE), *events, PolicySet(policy=rules)]
@@ -54,6 +58,14 @@ def init(
             raise _why_unanswered(session, transport, envelope, error) if error.code == "timeout" else error from None
     log_policy_warnings(rules)
     return receipt
+
+
+def _start_anew(home: Home, pod: str, root: str | None) -> None:
+    """Forget any earlier pod of this name, and give the home and its new keys the root."""
+    with explain_os_errors(home):
+        MemoryFile.of(home, pod).clear(root or "")
+        for role in ROLES:
+            set_root(home, pod, role, root)
 
 
 def _why_unanswered(session: Session, transport: MongoTransport, founding: Envelope, timeout: Unavailable) -> Error:

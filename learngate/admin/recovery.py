@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import IO
 
 from learngate.admin.founding import find_worker, worker_entry
+from learngate.client import memory
 from learngate.client.session import Session
 from learngate.events.checkpoint import Checkpoint
 from learngate.events.commit import Entry
@@ -16,8 +17,8 @@ from learngate.events.store import halts, log
 from learngate.events.store.connection import open_database, translate_errors
 from learngate.events.store.schema import LOG, VECTORS, Db, provision_views
 from learngate.events.texts import Texts
-from learngate.local.home import Home
-from learngate.local.keys import load_key
+from learngate.local.home import Home, explain_os_errors
+from learngate.local.keys import key_file, load_key, set_root
 from learngate.projections import queries
 from learngate.projections.audit import audit_export
 from learngate.projections.replay import rebuild, state_at
@@ -83,7 +84,16 @@ def accept_loss(home: Home, pod: str) -> int:
         halts.lift(worker, pod)
         rebuild(projector, pod)
         projector[VECTORS].delete_many({"pod": pod})
+    memory.forget(home, pod)
     return head
+
+
+def forget(home: Home, pod: str, root: str | None) -> None:
+    """Clear what the home's clients remember of a pod. `root` replaces the root there, and in the pod's key files."""
+    with explain_os_errors(home):
+        for file in key_file(home, pod, "any").parent.glob("*.key") if root else ():
+            set_root(home, pod, file.stem, root)
+    memory.forget(home, pod, root)
 
 
 @translate_errors()

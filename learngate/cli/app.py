@@ -21,7 +21,7 @@ _SECTIONS = {
     "Look": ("console", "active", "tip", "explain", "history", "wait", "log", "recall"),
     "Connect": ("pull", "mcp"),
     "Audit": ("audit", "report", "checkpoint", "export", "replay", "rebuild"),
-    "Repair": ("erase", "restore", "accept-loss"),
+    "Repair": ("erase", "restore", "accept-loss", "forget"),
     "Administer": ("setup", "upgrade", "policy", "keys", "tokens", "serve", "worker", "projector", "embedder"),
     "Check files": ("results", "screen", "schema"),
 }

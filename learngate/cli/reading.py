@@ -59,11 +59,13 @@ def active(
         session = session_of(client)
         if when is None:
             session.check_not_halted()
-            lookups.active_id(session, kind)
-        id, activation = lookups.activation_at(session, kind, _NOW if when is None else when)
+            id, activation = lookups.active_id(session, kind), None
+        else:
+            id, activation = lookups.activation_at(session, kind, when)
         story = client.version(id).to_dict()
         warn_if_ahead(when, session.read(queries.position)["seq"])
-    story["activated"] = next(each for each in story["activations"] if each["order"] == activation["order"])
+    periods = [each for each in story["activations"] if not activation or each["order"] == activation["order"]]
+    story["activated"] = periods[-1] if periods else None
     content = story["content"]
     if as_json or not raw:
         if at and not as_json:

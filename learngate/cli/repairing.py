@@ -82,10 +82,33 @@ def accept_loss(pod: Pod, as_json: Json = False) -> None:
     """Let a pod whose log was cut short go on from there.
 
     Whatever was committed later is given up, and older checkpoints will fail the audit for good. Run it in the home
-    of each worker, then restart your clients.
+    of each worker, then `forget` in every other home that has a client.
     """
     from learngate.admin import recovery
     from learngate.local.home import Home
 
     head = recovery.accept_loss(Home.find(), pod)
-    answer(as_json, {"pod": pod, "seq": head}, f"Pod {pod} goes on from seq {head}. Take a new checkpoint.")
+    elsewhere = f"run `learngate forget {pod}` in each other home that has a client"
+    text = f"Pod {pod} goes on from seq {head}. Take a new checkpoint, and {elsewhere}."
+    answer(as_json, {"pod": pod, "seq": head}, text)
+
+
+@command("forget support")
+def forget(
+    pod: Pod,
+    root: Annotated[str | None, typer.Option(metavar="KEY", help="For a pod that was made anew: its root.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Make this home's clients take a pod as it is now.
+
+    They refuse a pod that has gone back or was rewritten, so run this only after an accepted loss. It clears the
+    position and the last good versions that the home remembers, and keeps the root. Running clients follow within
+    seconds. It needs no database.
+    """
+    from learngate.admin import recovery
+    from learngate.local.home import Home
+
+    home, founder = Home.find(), public_key(root, pod) if root else None
+    recovery.forget(home, pod, founder)
+    text = f"The clients of {home.path} now take pod {pod} as they find it."
+    answer(as_json, {"pod": pod, "home": str(home.path), "root": founder}, text)

@@ -39,6 +39,7 @@ def erase_version(session: Session, version: Version, reason: str, replacement: 
         events.append(draft(BaselineSeeded, version=new_version_id(), kind=version.kind, content=text, demo=demo))
     parent = content_of(session, version.parent)
     receipt = session.submit([*events, draft(TextErased, version=version.id, reason=reason)])
+    session.cache.refresh()  # So that the text leaves this home's memory now.
     _await_deletion(session, *session.read(texts.of_version, version.id))
     return Erasure(receipt, _find_repeats(session, version.content, parent, format))
 

@@ -46,9 +46,9 @@ def candidates(session: Session) -> list[Document]:
 
 def tip_id(session: Session, kind: str) -> str:
     """The id of the version that the session's key should build on."""
-    key = session.rules().key(session.key.signer.public) if session.key else None
+    active, key = active_id(session, kind), session.rules().key(session.key.signer.public) if session.key else None
     tips = session.read(queries.position).get("tips", ()) if key else ()
-    return next((id for of, by, id in tips if key and (of, by) == (kind, key["name"])), "") or active_id(session, kind)
+    return next((id for of, by, id in tips if key and (of, by) == (kind, key["name"])), active)
 
 
 def full_id(session: Session, prefix: str) -> str:
@@ -56,10 +56,38 @@ def full_id(session: Session, prefix: str) -> str:
 
 
 def active_id(session: Session, kind: str) -> str:
-    """The active version's id, read afresh and not from the cache. Raises NotFound if there is none."""
-    if (id := session.read(queries.active_id, kind)) is None:
+    """The active version's id, checked afresh, or else the last good one's. Raises NotFound if there is none."""
+    if (document := session.cache.checked(kind)) is None:
         raise no_baseline(session, kind)
-    return id
+    return str(document["version"]["id"])
+
+
+def as_served(session: Session, document: Document) -> tuple[Document, bool]:
+    """A version's document, and whether it is stale. What a statement says of the version replaces the view's word."""
+    id = document["_id"].rpartition("/")[2]
+    signed, stale = _signed_fields(session, id)
+    if not signed.items() <= document.items():
+        session.cache.refresh()  # The cache may be behind an erasure.
+        signed, stale = _signed_fields(session, id)
+        if not signed.items() <= document.items():
+            _say_forged(session.pod, id)
+    return document | signed, stale
+
+
+def _signed_fields(session: Session, id: str) -> tuple[Document, bool]:
+    for served in session.cache.documents.values():
+        active = served["version"]
+        for arm in (active, served["trial"], served["holdback"]) if served["engine"] > 1 else ():
+            if arm and arm["id"] == id:
+                shared = {name: active[name] for name in ("kind", "format", *["provenance"] * (arm is active))}
+                return shared | {"id": id, "content": arm["content"]}, "halted" in served
+    return {}, False
+
+
+@cache
+def _say_forged(pod: str, id: str) -> None:
+    advice = f"Run `learngate audit {pod}`, then `learngate rebuild {pod}`."
+    log_error("using the signed text", pod, f"The view of version {id} is not what the worker signed. {advice}")
 
 
 def no_baseline(session: Session, kind: str) -> NotFound:

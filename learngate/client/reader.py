@@ -1,5 +1,6 @@
 """The client's methods that only read."""
 
+import asyncio
 import os
 import weakref
 from collections.abc import Callable, Iterator
@@ -14,7 +15,7 @@ from learngate.client.recall import Recall, Recaller
 from learngate.client.session import Session
 from learngate.client.version import Version, default_version
 from learngate.events.commit import NEWEST_ENGINE
-from learngate.events.errors import BrokenLog
+from learngate.events.errors import BrokenLog, Error, NotFound, Unavailable, some
 from learngate.projections import queries
 from learngate.projections.queries import commits
 from learngate.projections.report import Problem, Report
@@ -39,7 +40,7 @@ class Reader:
         return self._session.pod
 
     def active(self, kind: str, *, default: Any = NO_DEFAULT) -> Version:
-        """The active version, from memory. While the database is away it is the last one known, marked `stale`.
+        """The active version, from memory. If the ledger cannot vouch for one, the last good one, marked `stale`.
 
         `default` is the content to use, also marked stale, if none was ever known.
         """
@@ -52,8 +53,8 @@ class Reader:
 
     def version(self, id: str) -> Version:
         """By its id, or a unique prefix of it."""
-        document = self._session.read(queries.version, id)
-        return Version(lookups.annotated(self._session, document), self._is_halted())
+        document, stale = lookups.as_served(self._session, self._session.read(queries.version, id))
+        return Version(lookups.annotated(self._session, document), stale or self._is_halted())
 
     def history(self, kind: str | None = None) -> list[Version]:
         """Every version, rejected and rolled-back ones included, oldest first."""
@@ -126,11 +127,22 @@ class Reader:
     def _serving(self, kind: str, default: Any) -> tuple[Document | None, bool]:
         document, stale = self._session.cache.get(kind)
         if document is None and default is NO_DEFAULT:
-            self._session.cache.refresh()
-            document, stale = self._session.cache.get(kind)
-            if document is None:
-                raise lookups.no_baseline(self._session, kind)
+            if error := self._why_missing(kind):
+                raise error
+            return self._session.cache.get(kind)
         return document, stale
+
+    def _why_missing(self, kind: str) -> Error | None:
+        """Why the cache lacks a kind. It asks the ledger again, unless that is down or an event loop would wait."""
+        cache, on_loop = self._session.cache, _on_event_loop()
+        if (failure := cache.failure) and (on_loop or isinstance(failure, Unavailable)):
+            return type(failure)(failure.message, failure.code)
+        if not on_loop:
+            return None if cache.checked(kind) else lookups.no_baseline(self._session, kind)
+        cache.check_not_refused(kind)
+        seeded = f" These have: {some(sorted(cache.documents), 30)}." if cache.documents else ""
+        advice = f"An operator seeds one: `learngate seed {self.pod} {kind} FILE`."
+        return NotFound(f"{kind} has no version in pod {self.pod}.{seeded} {advice}", "no_baseline")
 
     def _is_halted(self) -> bool:
         return self._session.read(queries.halted) is not None
@@ -157,6 +169,14 @@ def audit(
     fields = session.read(commits.audit, expected.model_dump() if expected else None, root, progress)
     fields["problems"] = [Problem(**each) for each in fields["problems"]]
     return Report(**fields)
+
+
+def _on_event_loop() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
 
 
 def _after_fork() -> None:

@@ -37,12 +37,14 @@ def proposal(
             parent, extends = extends, None
         else:
             plan, target = plan or step["plan"], step.get("target") if target is None else target
+    if not parent and (active := session.cache.checked(kind)):
+        parent = active["version"]["id"]
     return {
         "version": id,
         "kind": kind,
         "content": drafting.content_text(content, kind, drafting.format_of(policy, kind)),
         "summary": summary,
-        "parent": parent or session.read(queries.active_id, kind),
+        "parent": parent,
         "plan": plan or drafting.fitting_plan(policy, kind, cases, target),
         "fixes": cases,
         "extends": extends,

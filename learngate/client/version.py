@@ -25,7 +25,7 @@ class Check(NamedTuple):
 class Version:
     """One version of one kind, as it stood when it was read.
 
-    `stale` is true when it comes from memory, or from a default, because the database could not vouch for it.
+    `stale` is true when it comes from memory, or from a default, because the ledger could not vouch for it.
     """
 
     __slots__ = ("_content", "_document", "stale")

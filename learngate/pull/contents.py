@@ -12,7 +12,6 @@ from learngate.events.errors import BrokenLog, InvalidInput, Refused
 from learngate.events.policy import Format
 from learngate.files.source import shown
 from learngate.files.text import decode
-from learngate.projections import queries
 from learngate.projections.queries import once_active
 from learngate.pull.disk import SCRATCH
 
@@ -29,9 +28,13 @@ class Content(NamedTuple):
 
 
 def active(session: Session, kind: str, name: str) -> Content:
-    """The active version, read afresh. Raises if there is none that is safe to write."""
+    """The active version, read afresh and checked. Raises if there is none that is safe to write."""
     session.check_not_halted()
-    document = session.read(queries.version, lookups.active_id(session, kind))
+    served = session.cache.checked(kind)
+    session.cache.check_not_refused(kind)  # The files on disk may be newer than the last good version that it knows.
+    if served is None:
+        raise lookups.no_baseline(session, kind)
+    document = served["version"]
     id, format, text = document["id"], document["format"], document["content"]
     if text is None or document["erased"]:
         message = f"The content of {kind} {id} is withheld or erased. An operator replaces it with `learngate edit`."

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from learngate.client import lookups
 from learngate.events.errors import Error, InvalidInput
 from learngate.local.stopping import Stopped, Stopping
-from learngate.projections import queries
 from learngate.pull.disk import identity_at
 from learngate.pull.puller import ConflictError, Pulled, Puller
 
@@ -55,7 +55,7 @@ def _await_change(puller: Puller, stopping: Stopping, version: str, files: Ident
     while time.monotonic() < deadline:
         stopping.pause(_POLL_SECONDS)
         with stopping.at_once():  # In an outage the read takes seconds to fail.
-            active = puller.session.read(queries.active_id, puller.kind)
+            active = lookups.active_id(puller.session, puller.kind)
         if active != version or _identities(files) != files:
             return
 

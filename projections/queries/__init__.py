@@ -121,14 +121,6 @@ def active_id(db: Db, pod: str, kind: str) -> str | None:
 
 
 @query(reveals="verdicts")
-def active_changes(db: Db, pod: str, known: list[tuple[str, int, str | None]]) -> tuple[list[Document], bool]:
-    """The active view's documents whose kind, seq and halt are not among `known`, and whether the worker has halted."""
-    same = [{"kind": kind, "seq": seq, "halted": halt} for kind, seq, halt in known]
-    changed = list(db[ACTIVE].find({"pod": pod} | ({"$nor": same} if same else {})))
-    return changed, halts.by_worker(db, pod) is not None
-
-
-@query(reveals="verdicts")
 def activation_at(
     db: Db, pod: str, kind: str, field: Literal["seq", "time"], limit: int
 ) -> tuple[str, Document] | None:

@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 
@@ -47,6 +48,7 @@ def test_with_the_database_away_it_serves_the_last_version_and_then_catches_up(m
     supervisor.down(own_home)
     eventually(lambda: team.app.active("prompt").stale)
     assert team.app.active("prompt").content == promoted.content
+    shutil.rmtree(own_home.path / "verified")
     newcomer = team.connect("app")
     fallback = newcomer.active("prompt", default="Be safe.\n")
     assert (fallback.content, fallback.stale, fallback.id) == ("Be safe.\n", True, "")

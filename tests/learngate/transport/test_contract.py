@@ -18,7 +18,7 @@ from learngate.events.submitted import EvidenceRecorded
 from learngate.local import supervisor
 from learngate.local.keys import load_key
 from learngate.projections import queries
-from learngate.projections.queries import browsing, commits, measurements, once_active, recall, texts
+from learngate.projections.queries import browsing, commits, measurements, once_active, recall, serving, texts
 from learngate.projections.queries.registry import NAMES, may_run
 from learngate.projections.situations import situation_id
 from learngate.transport.mongo import MongoTransport
@@ -98,7 +98,6 @@ def busy(make_team, connect):
     source, (content, _) = transport.read(team.pod, texts.of_version, id)
     calls = {
         queries.activation_at: ["prompt", "seq", 2**53],
-        queries.active_changes: [[]],
         queries.active_id: ["prompt"],
         queries.evidence: [id, 10],
         queries.policy_is_at: [1],
@@ -123,6 +122,9 @@ def busy(make_team, connect):
         recall.document: ["situations", situation_id(other.pod, "prompt", "Theirs alone")],
         recall.situation: ["prompt", "here"],
         recall.stored_vectors: ["model", []],
+        serving.changes: [{}],
+        serving.hashes: [[seq]],
+        serving.key_changes: [0],
         texts.are_deleted: [source, [content]],
         texts.find_note: ["summary", id, None],
         texts.of_version: [id],

@@ -8,7 +8,6 @@ import pytest
 
 import learngate
 from learngate.client.reader import session_of
-from learngate.projections import queries
 from learngate.projections.queries import once_active
 from learngate.pull import disk
 from learngate.pull.puller import Puller
@@ -96,7 +95,12 @@ def test_a_path_of_the_wrong_sort_is_bad_usage(cli, team, pull, folder, tmp_path
 
 @pytest.mark.parametrize("content", [None, '{"../x.md":""}', '{"a/../../x.md":""}', '{".git/config":""}', '{"a":1}'])
 def test_a_view_with_no_content_or_an_unsafe_path_writes_nothing(team, folder, monkeypatch, content):
-    session = spy(team, monkeypatch, lambda query, got: got | {"content": content} if query is queries.version else got)
+    session = session_of(team.agent)
+    served = session.cache.checked("skill")
+    # As if it had passed the signatures, which engine 1 lacks and a stolen key can make.
+    monkeypatch.setattr(
+        session.cache, "checked", lambda _: served | {"version": served["version"] | {"content": content}}
+    )
     with pytest.raises((learngate.Refused, learngate.BrokenLog)):
         Puller(session, "skill", folder, force=True).pull()
     assert os.listdir(folder.parent) == []

@@ -102,6 +102,7 @@ def busy(make_team, connect):
         queries.evidence: [id, 10],
         queries.policy_is_at: [1],
         queries.proposed_in: [seq],
+        queries.rate_limited: ["0" * 64, "0" * 32],
         queries.standing: [team.operator.keys()[0]["key"]],
         queries.verifier_results: [id],
         queries.version: [id],

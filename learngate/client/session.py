@@ -11,7 +11,6 @@ from tenacity import RetryError, Retrying, retry_if_exception_type, retry_if_res
 
 from learngate.client import private_places
 from learngate.client.active_cache import ActiveCache
-from learngate.client.poll_timing import PollTiming
 from learngate.events.errors import BrokenLog, InvalidInput, NotFound, RateLimited, Refused, Unavailable, some
 from learngate.events.policy import Policy
 from learngate.events.submission import Envelope, seal
@@ -23,6 +22,7 @@ from learngate.projections import queries
 from learngate.projections.queries import measurements
 from learngate.projections.queries.registry import P, Query, T, may_run
 from learngate.transport.mongo import MongoTransport
+from learngate.transport.poll_timing import PollTiming
 from learngate.transport.protocol import Document, Transport, Unreachable
 
 _RESEND_SECONDS = 3.0
@@ -78,7 +78,7 @@ class Session:
         self._owns_transport = transport is None
         self._rules: Rules | None = None
         self._rules_read = 0.0
-        self._receipts, self._views = PollTiming(), PollTiming()
+        self._views = PollTiming()
 
     def after_fork(self) -> None:
         self.transport.after_fork()
@@ -167,16 +167,16 @@ class Session:
             if sent_at is None or time.monotonic() - sent_at > _RESEND_SECONDS:
                 if sent_at is not None:
                     self.check_not_halted()
-                self.transport.send(envelope)
-                sent_at = time.monotonic()
-                self._receipts.before_first_look()
-            receipt = next(iter(self.transport.receipts(self.pod, envelope.author, [envelope.id])), None)
+                receipt = self.transport.submit(envelope, _USUAL_SECONDS)
+                sent_at = time.monotonic() - _USUAL_SECONDS
+            else:
+                receipt = next(iter(self.transport.receipts(self.pod, envelope.author, [envelope.id])), None)
             if receipt is None and time.monotonic() - sent_at > _USUAL_SECONDS:
                 self._check_not_turned_away(envelope)
             return receipt
 
         try:
-            found = self.poll(attempt, "The worker has not answered", timeout, None if sent else self._receipts)
+            found = self.poll(attempt, "The worker has not answered", timeout)
         except RateLimited:
             raise
         except Unavailable as error:

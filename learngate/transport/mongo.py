@@ -17,6 +17,7 @@ from learngate.events.store.schema import ACTIVE, LOG, RECEIPTS, VERSIONS, Db, D
 from learngate.events.submission import Envelope
 from learngate.local.home import Home
 from learngate.projections.queries.registry import P, Query, T, name_of
+from learngate.transport.poll_timing import PollTiming
 from learngate.transport.protocol import Subject, Subscription, Unreachable
 
 
@@ -26,10 +27,17 @@ class MongoTransport:
     def __init__(self, home: Home, role: str) -> None:
         self._home, self._role = home, role
         self._closed = False
+        self._timing = PollTiming()
         self.after_fork()
 
     def send(self, envelope: Envelope) -> None:
         self.on_ledger(inbox.send, envelope)
+
+    def submit(self, envelope: Envelope, seconds: float) -> Document | None:
+        self.send(envelope)
+        return self._timing.await_answer(
+            lambda: next(iter(self.receipts(envelope.pod, envelope.author, [envelope.id])), None), seconds
+        )
 
     def receipts(self, pod: str, author: str, ids: Sequence[str]) -> list[Document]:
         wanted = {"pod": pod, "author": author, "id": {"$in": list(ids)}}

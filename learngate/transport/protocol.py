@@ -39,6 +39,9 @@ class Transport(Protocol):
     def send(self, envelope: Envelope) -> None:
         """Return once the envelope is stored for the worker. Sending it twice is harmless."""
 
+    def submit(self, envelope: Envelope, seconds: float) -> Document | None:
+        """Send the envelope, and return its receipt if that comes within about `seconds`."""
+
     def receipts(self, pod: str, author: str, ids: Sequence[str]) -> list[Document]:
         """The `id`, `digest`, `seq`, `hash` and `refusal` of each of these submissions that is in the log."""
 

@@ -19,6 +19,8 @@ PODS, POLICIES, ACTIVE, VERSIONS, EVIDENCE = "pods", "policies", "active", "vers
 SITUATIONS, MEASUREMENTS, KEY_CHANGES = "situations", "measurements", "key_changes"
 # Not among the VIEWS that a replay must reproduce: it depends on a model, and only ever gives advice.
 VECTORS = "vectors"
+# Where notifications go, with their secrets. It is no part of the log, and no replay makes it again.
+WEBHOOKS = "webhooks"
 
 VIEW_INDEXES: dict[str, list[IndexModel]] = {
     PODS: [IndexModel("pod")],
@@ -72,14 +74,17 @@ _CLIENT = {INBOX: ["insert"], META: ["find"], RECEIPTS: ["find"], VECTORS: ["fin
 _CLIENT |= {view: _READ for view in VIEWS if view not in _MEASURED}
 _AUDITOR = dict.fromkeys((INBOX, LOG, TEXTS, META, RECEIPTS, VECTORS, *VIEWS), _READ)
 _PERSON = _AUDITOR | {INBOX: ["insert", *_READ]}
+_SETTINGS = {WEBHOOKS: [*_READ, "insert", "update", "remove"]}
 
 GRANTS: dict[str, dict[str, list[str]]] = {
     "agent": _CLIENT,
     "app": _CLIENT,
     "verifier": _CLIENT | dict.fromkeys(_MEASURED, _READ),
     "reviewer": _PERSON,
-    "operator": _PERSON,
+    "operator": _PERSON | _SETTINGS,
     "auditor": _AUDITOR,
+    "server": _PERSON | _SETTINGS,
+    "notifier": dict.fromkeys((LOG, TEXTS, META, RECEIPTS, *VIEWS), _READ) | _SETTINGS,
     "worker": {
         INBOX: [*_READ, "remove", "createCollection", "createIndex", "collMod"],
         LOG: ["find", "insert", "listIndexes"],
@@ -101,6 +106,7 @@ def provision(db: Db) -> None:
     provision_inbox(db)
     db[LOG].create_indexes(LOG_INDEXES)
     db[TEXTS].create_index("pod")
+    db[WEBHOOKS].create_index("pod")
     provision_views(db)
     verb = "collMod" if db.list_collection_names(filter={"name": RECEIPTS}) else "create"
     db.command(verb, RECEIPTS, viewOn=LOG, pipeline=_RECEIPT)

@@ -9,6 +9,7 @@ A query declares the most that it reveals, so that whatever runs it for a key ca
 - "verdicts": contents, statuses and reason codes, which every role may see.
 - "results": what a trial measured, which a proposer may not see.
 - "log": commits and their texts, which are for people.
+- "settings": what an operator keeps outside the log, such as webhooks. Only such a query may write.
 """
 
 from collections.abc import Callable
@@ -20,13 +21,13 @@ P = ParamSpec("P")
 T = TypeVar("T")
 Query: TypeAlias = Callable[Concatenate[Db, str, P], T]
 Q = TypeVar("Q", bound=Query[..., Any])
-Reveals = Literal["verdicts", "results", "log"]
+Reveals = Literal["verdicts", "results", "log", "settings"]
 
 NAMES: dict[Query[..., Any], str] = {}
 REVEALS: dict[Query[..., Any], Reveals] = {}
 
 _PEOPLE = ("reviewer", "operator", "auditor")
-_ROLES: dict[Reveals, tuple[str, ...]] = {"results": ("verifier", *_PEOPLE), "log": _PEOPLE}
+_ROLES: dict[Reveals, tuple[str, ...]] = {"results": ("verifier", *_PEOPLE), "log": _PEOPLE, "settings": ("operator",)}
 
 
 def query(*, reveals: Reveals) -> Callable[[Q], Q]:
@@ -49,4 +50,8 @@ def name_of(function: Query[..., Any]) -> str:
 def may_run(role: str | None, function: Query[..., Any]) -> bool:
     """Whether this role may have the query's answer. None is a key that the pod has revoked or never knew."""
     name_of(function)
-    return REVEALS[function] == "verdicts" or role in _ROLES[REVEALS[function]]
+    return may_see(role, REVEALS[function])
+
+
+def may_see(role: str | None, level: Reveals) -> bool:
+    return level == "verdicts" or role in _ROLES[level]

@@ -9,6 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from learngate.events import full_disk
 from learngate.events.errors import Unavailable
 from learngate.events.signing import sha256
 
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+# Pinned, so that a change to the repository can neither alter what is recalled nor bring other files to run.
+DEFAULT_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 
 _PACKAGES = ("numpy", "onnxruntime", "tokenizers", "huggingface_hub")
 _BATCH = 32
@@ -46,7 +49,7 @@ def load_model() -> Model:
     try:
         return _load(name, os.getpid())
     except Exception as error:  # onnxruntime and tokenizers raise plain Exceptions.
-        failure = Unavailable(
+        failure = full_disk.explain(error) or Unavailable(
             f"The sentence model {name} cannot be loaded ({type(error).__name__}). Check the network, or set "
             "LEARNGATE_RECALL_MODEL to a folder with tokenizer.json and model.onnx.",
             "no_model",
@@ -102,9 +105,12 @@ def _load(name: str, _process: int) -> Model:
     return Model(_download(name, "onnx/model.onnx"), _download(name, "tokenizer.json"))
 
 
-def _download(repository: str, file: str) -> Path:
+def _download(name: str, file: str) -> Path:
+    """A file of REPOSITORY or REPOSITORY@REVISION."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    cached = try_to_load_from_cache(repository, file)
-    return Path(cached if isinstance(cached, str) else hf_hub_download(repository, file))
+    repository, _, chosen = name.partition("@")
+    revision = chosen or (DEFAULT_REVISION if repository == DEFAULT_MODEL else None)
+    cached = try_to_load_from_cache(repository, file, revision=revision)
+    return Path(cached if isinstance(cached, str) else hf_hub_download(repository, file, revision=revision))

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
+REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 _BATCH = 32
 
 Vector = NDArray[np.float32]
@@ -38,8 +39,8 @@ def _run_model(texts: list[str]) -> Vector:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    model = onnxruntime.InferenceSession(hf_hub_download(MODEL, "onnx/model.onnx"), options)
-    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
+    model = onnxruntime.InferenceSession(hf_hub_download(MODEL, "onnx/model.onnx", revision=REVISION), options)
+    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json", revision=REVISION))
     tokenizer.truncation, tokenizer.padding = Truncation(max_length=256), None
     encode = tokenizer.compile().encode
 

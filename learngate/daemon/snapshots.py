@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 import pydantic
 
+from learngate.events.logs import note_full_disk
 from learngate.events.store import log
 from learngate.events.store.schema import Db
 
@@ -84,8 +85,11 @@ class Snapshots:
 
     def _run(self, statement: str, arguments: Iterable[tuple[object, ...]]) -> list[Any]:
         if file := self._file:
-            with suppress(sqlite3.Error), file:
-                return [row for each in arguments for row in file.execute(statement, each)]
+            try:
+                with file:
+                    return [row for each in arguments for row in file.execute(statement, each)]
+            except sqlite3.Error as error:
+                note_full_disk(error, "snapshots")
         return []
 
 

@@ -18,10 +18,11 @@ from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, stop
 from learngate.events.errors import InvalidInput, Unavailable
 from learngate.events.store.connection import brief
 from learngate.events.store.schema import DATABASE, GRANTS, Db, Document, provision, provision_roles, role_name
-from learngate.local import pids
+from learngate.local import disk, pids
 from learngate.local.child import ChildProcess, describe_exit
 from learngate.local.home import Home, explain_os_errors, write_private
 from learngate.local.mongod import find_mongod
+from learngate.local.posix import require_posix
 
 NAME = "database"
 START_SECONDS, STOP_SECONDS = 120, 30
@@ -73,6 +74,7 @@ class LocalDatabase(ChildProcess):
         """Return once it is primary and provisioned. Safe to repeat, wherever an earlier start was cut short."""
         if self.pid:
             return
+        require_posix("The local database")
         self._mongod = self._mongod or find_mongod()
         try:
             with explain_os_errors(self._home, "start_failed"):
@@ -131,11 +133,12 @@ class LocalDatabase(ChildProcess):
         if (status := process.poll()) == _EXIT_CANNOT_LISTEN:
             raise _PortTaken(f"The database could not listen on a port of {_HOST}. Read {self._log}.")
         if status is not None:
-            raise Unavailable(
+            failure = Unavailable(
                 f"The database {describe_exit(status)} while starting{_first_error(self._output())}. Read {self._log}, "
                 "or set LEARNGATE_MONGOD to another mongod.",
                 "start_failed",
             )
+            raise disk.explain_outage(self._home, failure)
 
 
 def end_orphan(home: Home) -> bool:

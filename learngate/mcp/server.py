@@ -14,7 +14,9 @@ import learngate
 from learngate.client.client import Client
 from learngate.client.reader import session_of
 from learngate.client.session import Session
+from learngate.events import full_disk
 from learngate.events.errors import Error, InvalidInput, Refused, Unavailable, suggest
+from learngate.events.logs import frames, logger
 from learngate.mcp.tools import Tools
 
 _STARTUP_SECONDS = 3.0
@@ -51,11 +53,15 @@ class Server(MCPServer[None]):
             # On every call: the ledger may have been away at the start, and a key can be revoked.
             await to_thread.run_sync(_require_agent, self._session, limiter=self._reading)
             return await super().call_tool(name, arguments, context)
-        except (Error, UnexpectedToolError) as error:
-            cause = error if isinstance(error, Error) else error.__cause__
-            if not isinstance(cause, Error):
+        except Exception as error:
+            if isinstance(error, ToolError) and not isinstance(error, UnexpectedToolError):
                 raise
-            raise ToolError(_told(cause)) from None
+            cause = (isinstance(error, ToolError) and error.__cause__) or error
+            if known := cause if isinstance(cause, Error) else full_disk.explain(cause):
+                raise ToolError(_told(known)) from None
+            # The library would log the exception's message, which may quote a text.
+            logger("mcp").error("unexpected error", tool=name, error=frames(cause))
+            raise ToolError("The server failed unexpectedly. Please report it, with the line that it logged.") from None
 
     def _offer(self, tool: Callable[..., Any], *, read_only: bool) -> None:
         hints = ToolAnnotations(

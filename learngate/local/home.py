@@ -15,7 +15,7 @@ from learngate.events.errors import InvalidInput, Unavailable
 
 @dataclass(frozen=True)
 class Home:
-    """A home's folder. `remote` is the address of another MongoDB, when the local one is not used.
+    """A home's folder. `remote` is another MongoDB's address or a server's URL, when the local database is not used.
 
     `roots` are the public keys that a pod may have been founded with, if the user has said so.
     """
@@ -56,8 +56,23 @@ class Home:
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         return self.path / "witness.sqlite"
 
+    @property
+    def is_url(self) -> bool:
+        """Whether the ledger is reached through a learngate server, with a key and no database credential."""
+        return (self.remote or "").lower().startswith(("http://", "https://"))
+
+    def require_database(self, instead: str = "") -> None:
+        """Raise if the ledger is reached by URL. `instead` is a sentence on what can be done over one."""
+        if self.is_url:
+            raise InvalidInput(
+                "This needs the database itself, and the ledger's address is a server's URL. Run it where the daemons "
+                f"run, with LEARNGATE_URI set to MongoDB's address, or unset for a local database. {instead}".rstrip(),
+                "needs_database",
+            )
+
     def uri(self, role: str) -> str:
         """The address at which a process reaches MongoDB with the rights of `role`."""
+        self.require_database()
         if self.remote:
             return self.remote
         try:

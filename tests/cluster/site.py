@@ -7,9 +7,17 @@ import subprocess
 from contextlib import ExitStack
 
 import learngate
+from learngate.events.commit import Entry
 from learngate.events.store.connection import open_database
+from learngate.events.store.schema import LOG
 from tests.command import COMMAND, run_command
 from tests.stories import eventually
+
+
+def _launch(arguments, settings, folder, log):
+    with log.open("w") as output:
+        env = os.environ | settings
+        return subprocess.Popen([*COMMAND, *arguments], env=env, cwd=folder, stdout=output, stderr=output)
 
 
 class Site:
@@ -33,7 +41,7 @@ class Site:
 
     def run(self, role, *arguments, home=None, status=0, uri=None):
         """The command's JSON. It runs in the home named after the role, unless `home` names another."""
-        settings = self._settings(home or role, uri or self.uri(role))
+        settings = self.settings(home or role, uri or self.uri(role))
         done = run_command(*arguments, "--json", cwd=self.folder, settings=settings)
         self.printed = done.out + done.err
         assert done.status == status, self.printed
@@ -44,13 +52,12 @@ class Site:
         self.worker_key = self.run("admin", "keys", "new-worker", "worker.key")["key"]
         return self
 
-    def start(self, name, *arguments, key="worker.key", home=None, launcher=COMMAND):
+    def start(self, name, *arguments, key="worker.key", home=None, launch=_launch):
         label = f"{name}-run-{next(self._runs)}"
         home, ready, log = home or label, self.folder / f"{label}.ready", self.folder / f"{label}.log"
-        command = [*launcher, name, *arguments, *(["--key", key] if name == "worker" else [])]
-        settings = os.environ | self._settings(home, self.uri(name)) | {"LEARNGATE_READY_FILE": str(ready)}
-        with log.open("w") as output:
-            process = subprocess.Popen(command, env=settings, cwd=self.folder, stdout=output, stderr=output)
+        command = [name, *arguments, *(["--key", key] if name == "worker" else [])]
+        settings = self.settings(home, self.uri(name)) | {"LEARNGATE_READY_FILE": str(ready)}
+        process = launch(command, settings=settings, folder=self.folder, log=log)
         self.cleanup.callback(process.wait)
         self.cleanup.callback(process.kill)
         process.home, process.ready, process.log = home, ready, log
@@ -66,13 +73,17 @@ class Site:
     def init(self, pod, policy):
         learngate.init(pod, policy, home=self.folder / "operator", uri=self.uri("operator"), timeout=120)
 
-    def connect(self, pod, role):
-        """With the key that `init` made for a role, or with none as the auditor."""
-        key = None if role == "auditor" else role
+    def connect(self, pod, role, key=None):
+        """By default with the key that `init` made for the role, or with none as the auditor."""
+        key = None if role == "auditor" else key or role
         client = learngate.connect(pod, key, home=self.folder / "operator", uri=self.uri(role), timeout=120)
         return self.cleanup.enter_context(client)
 
-    def _settings(self, home, uri):
+    def chain(self, pod, after=0):
+        documents = self.db[LOG].find({"pod": pod, "seq": {"$gt": after}}, sort=[("seq", 1)])
+        return [Entry.read(document) for document in documents]
+
+    def settings(self, home, uri):
         return {
             "LEARNGATE_HOME": str(self.folder / home),
             "LEARNGATE_URI": uri,
@@ -84,5 +95,5 @@ class Team:
     def __init__(self, site, pod, policy):
         self.pod = pod
         site.init(pod, policy)
-        for role in ("operator", "agent", "verifier", "app", "auditor"):
+        for role in ("operator", "agent", "verifier", "app", "reviewer", "auditor"):
             setattr(self, role, site.connect(pod, role))

@@ -2,14 +2,15 @@
 
 import os
 import threading
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from itertools import pairwise
+from operator import add
 
 import learngate
-from learngate.events.commit import Entry
 from learngate.events.store.schema import INBOX, LOG, SITUATIONS, VERSIONS
 from learngate.events.submitted import (
     EvidenceRecorded,
@@ -24,7 +25,7 @@ from tests.cluster.site import Team
 from tests.stories import eventually
 
 WRITERS, EVENTS, RUNS = 8, 10_000, 10
-_MOST_ROUNDS = 10_000
+_MOST_ROUNDS, _HURRY_SECONDS = 10_000, 0.3
 _CASES = [f"case-{n}" for n in range(60)]
 _POLICY = {"plans": {"evals": {"design": "suite", "cases": _CASES, "waive_interruptions": True}}}
 _PROMPT = "You review pull requests.\nBe brief.\nName the file.\nThis is edition {}.\n"
@@ -32,26 +33,40 @@ _PROMPT = "You review pull requests.\nBe brief.\nName the file.\nThis is edition
 
 @dataclass
 class Damage:
-    """`diverged` describes each way in which the chain, a verdict, a view or a reader is not what it should be."""
+    """What went wrong.
+
+    `diverged` describes each way in which the chain, a verdict, a view or a reader is not what it should be, and
+    `wrongly_served` each run that got a text which it should not have.
+    """
 
     lost: int = 0
     duplicated: int = 0
     diverged: list[str] = field(default_factory=list)
+    wrongly_served: list[str] = field(default_factory=list)
+
+    def __add__(self, other):
+        return Damage(*map(add, astuple(self), astuple(other)))
 
 
 class Traffic:
-    """Each writer rests for `pause` seconds between submissions."""
+    """Each writer rests for about `pause` seconds between submissions, unless a test is waiting in `until`.
+
+    Rests grow when answers are slow. On a loaded machine, writers that poll would else leave the daemons no time.
+    """
 
     def __init__(self, site, pod, pause=0.0):
         self.site, self.pod, self.team = site, pod, Team(site, pod, _POLICY)
         self.baseline = self.team.operator.seed("prompt", _PROMPT.format(0)).id
         self.receipts, self.editions, self.heads = {}, [], set()
         self.winners, self.losers, self.dismissals = [], [], [0] * WRITERS
-        self._pause, self._stop = pause, threading.Event()
+        self._pause, self._latency, self._stop = pause, 0.0, threading.Event()
+        self._writers, self._promoter = threading.Condition(), threading.Condition()
         self._edition()
 
     def __enter__(self):
         writers = [self.site.connect(self.pod, "app")._session for _ in range(WRITERS)]
+        for session in writers:
+            session.cache.close()  # They serve nothing, and each change stream slows every write.
         for session in (*writers, self.team.agent._session, self.team.verifier._session):
             session.rules()
         self._pool = ThreadPoolExecutor(WRITERS + 2)
@@ -61,6 +76,7 @@ class Traffic:
 
     def __exit__(self, *_):
         self._stop.set()
+        self._wake(WRITERS, verdicts=True)
         self._pool.shutdown()
         for job in self._jobs:
             job.result()
@@ -69,16 +85,25 @@ class Traffic:
     def events(self):
         return sum(count for _, count in list(self.receipts.values()))
 
+    def until(self, look, verdicts=True):
+        """Return what `look` returns once that is true. Meanwhile it cuts the rests short."""
+        due = 0
+
+        def hurry_and_look():
+            nonlocal due
+            for job in self._jobs:
+                assert not job.done(), job.result()
+            if not (seen := look()) and time.monotonic() > due:
+                due = time.monotonic() + _HURRY_SECONDS + self._latency
+                self._wake(WRITERS if self._latency < _HURRY_SECONDS else 1, verdicts)
+            return seen
+
+        return eventually(hurry_and_look, 240)
+
     def go_on(self, events):
         """Return once that many more events have their receipts, and the reader has seen another promotion."""
         wanted, edition = self.events + events, len(self.winners) + 1
-
-        def look():
-            for job in self._jobs:
-                assert not job.done(), job.result()
-            return self.events >= wanted and self.editions and self.editions[-1] >= edition
-
-        eventually(look, 240)
+        self.until(lambda: self.events >= wanted and self.editions and self.editions[-1] >= edition)
 
     def settle(self):
         db, pod = self.site.db, self.pod
@@ -89,7 +114,7 @@ class Traffic:
         return self
 
     def chain(self):
-        return [Entry.read(document) for document in self.site.db[LOG].find({"pod": self.pod}, sort=[("seq", 1)])]
+        return self.site.chain(self.pod)
 
     def damage(self):
         """Judged by what the clients were told, and only then by the audit."""
@@ -120,9 +145,22 @@ class Traffic:
         assert self.settle().damage() == Damage()
         assert self.events >= EVENTS and len(set(self.editions)) > 2 and self.heads
 
+    def _wake(self, writers, verdicts):
+        for resting, count in ((self._writers, writers), (self._promoter, int(verdicts))):
+            with resting:
+                resting.notify(count)
+
+    def _rest(self, resting, seconds=0):
+        """True if it is time to stop."""
+        with resting:
+            if not self._stop.is_set():
+                resting.wait(seconds + self._pause * (1 + 5 * self._latency))
+        return self._stop.is_set()
+
     def _deliver(self, session, events):
-        envelope = session.seal(events)
+        envelope, start = session.seal(events), time.monotonic()
         self.receipts[envelope.id] = session.deliver(envelope), len(events)
+        self._latency = min(time.monotonic() - start, 2)
 
     def _write(self, number, session):
         for round in range(_MOST_ROUNDS):
@@ -132,7 +170,7 @@ class Traffic:
                 events.append(OutcomeRecorded(run=run, reaction="dismissed"))
             self._deliver(session, events)
             self.dismissals[number] += RUNS
-            if self._stop.wait(self._pause):
+            if self._rest(self._writers):
                 return
 
     def _promote(self):
@@ -142,7 +180,7 @@ class Traffic:
             key = KeySet(name=f"agent-{edition}", role="agent", key=os.urandom(32).hex())
             self._deliver(self.team.operator._session, [TextErased(version=self.losers[-1], reason="A test"), key])
             self.winners.append(self._try(_PROMPT.format(edition), parent=0.0, candidate=1.0))
-            if self._stop.wait(0.2 + self._pause):
+            if self._rest(self._promoter, 0.2):
                 return
 
     def _try(self, content, **scores):
@@ -158,7 +196,7 @@ class Traffic:
 
     def _read(self):
         for _ in range(20 * _MOST_ROUNDS):
-            if self._stop.wait(0.03):
+            if self._stop.wait(0.03 + self._pause * (0.025 + self._latency / 5)):
                 return
             self.editions.append(self._edition()[0])
             with suppress(learngate.Unavailable):

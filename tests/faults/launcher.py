@@ -12,6 +12,9 @@ from pathlib import Path
 
 from pymongo import monitoring
 
+from learngate.cli import main
+from tests.faults.processes import Process
+
 orders = {"die_after": None, "clock": 0}
 
 
@@ -30,12 +33,13 @@ class Trap(monitoring.CommandListener):
         pass
 
 
-if __name__ == "__main__":
+def launch(arguments, **where):
+    return Process(_take_orders, arguments, **where)
+
+
+def _take_orders(arguments):
     file, wall = Path(os.environ["LEARNGATE_HOME"]) / "orders", time.time
     time.time = lambda: wall() + orders["clock"]
     signal.signal(signal.SIGUSR1, lambda *_: (orders.update(json.loads(file.read_text())), file.unlink()))
     monitoring.register(Trap())
-
-    from learngate.cli import main
-
-    main()
+    main(arguments)

@@ -1,29 +1,30 @@
-"""Two workers, two projectors and one mongod under load, and every fault that is injected into them."""
+"""Two workers, two projectors, two apps and one mongod under load, and every fault that is injected into them."""
 
 import json
 import os
 import signal
-import sys
 import time
 from collections import Counter
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
+from itertools import count, islice
 from random import Random
-
-from pymongo import WriteConcern
 
 from learngate.admin.recovery import restore
 from learngate.events.signing import Signer
 from learngate.events.store import halts, inbox, log
-from learngate.events.store.schema import EVIDENCE, INBOX, LOG, PODS, TEXTS, VIEWS
+from learngate.events.store.schema import EVIDENCE, INBOX, KEY_CHANGES, LOG, PODS, TEXTS, VIEWS
 from learngate.events.submission import seal, signed_message
 from learngate.events.submitted import EvidenceRecorded, RollbackRequested
 from learngate.local.home import Home
 from tests.cluster.servers import primary
 from tests.cluster.site import Team
-from tests.cluster.traffic import EVENTS, Traffic
+from tests.cluster.traffic import EVENTS, Damage, Traffic
+from tests.faults.apps import EDITS, Apps
+from tests.faults.launcher import launch
+from tests.faults.processes import paused
+from tests.faults.runaway import BRAKES, queue
 from tests.stories import SUITE, eventually, promote
 
 DAEMONS = ("worker", "projector")
@@ -31,61 +32,83 @@ WRITES = {
     "worker": ("insert texts", "insert log", "update texts", "delete inbox"),
     "projector": tuple(f"{'insert' if view == EVIDENCE else 'update'} {view}" for view in VIEWS),
 }
-_LAUNCHER = [sys.executable, "-P", str(Path(__file__).with_name("launcher.py"))]
-_HISTORY_LOST, _FLOOD, _BASE = 286, 1_500, "Answer the question.\nBe brief about it.\n"
+_HISTORY_LOST, _FLOOD, _BASE = 286, 600, "Answer the question.\nBe brief about it.\n"
 
 
 class Storm:
     """The seed fixes the faults, their order and their delays. Where each lands is up to the scheduler."""
 
-    def __init__(self, site, seed, pause):
+    def __init__(self, site, seed):
         self.site, self.random, self.injected = site.set_up(), Random(seed), Counter()
         self.pairs = {name: [self._start(name, n) for n in (0, 1)] for name in DAEMONS}
         site.await_daemons()
-        self.traffic = Traffic(site, "busy", pause)
+        self.traffic = Traffic(site, "busy", pause=3)
         self.quiet = Team(site, "quiet", SUITE)
         self.quiet.operator.seed("prompt", _BASE)
+        self.apps = apps = Apps(site, "served", self.random)
         self.faults = {
             **{f"kill -9 a {name}": partial(self._kill, name) for name in DAEMONS},
             **{f"pause a {name}": partial(self._pause, name) for name in DAEMONS},
             **{f"kill -9 after {w}": partial(self._kill_after, name, w) for name in DAEMONS for w in WRITES[name]},
             **{f"clock {days:+} days": partial(self._move_clocks, days) for days in (30, -30)},
             **{f"{kind} submission": partial(self._intrude, kind) for kind in _INTRUDERS},
-            "kill -9 mongod": self._kill_database,
             "lose the streams' history": self._lose_history,
             "drop the inbox": lambda: site.db.drop_collection(INBOX),
-            "drop a view": self._drop_view,
             "restore an older backup": self._go_back,
-            "flood one pod": self._flood,
+            **{f"{each.name} an app": partial(apps.restart, each) for each in (signal.SIGTERM, signal.SIGKILL)},
+            "fork an app": partial(apps.order, "fork"),
+            "terminate an app's pool": partial(apps.order, "pool"),
+            **{f"edit a view: {name}": partial(apps.edit_view, edit) for name, edit in EDITS.items()},
+            **{f"flood, then a {name}": partial(self._flood_and_brake, name) for name in BRAKES},
+            "a key over its rate limit": apps.exceed_limit,
         }
+        self._slow = {
+            "kill -9 mongod": self._kill_database,
+            "restart the apps in an outage": self._restart_apps_in_outage,
+            "drop a view": self._drop_view,
+            "flood another pod": self._flood,
+        }
+        self.faults |= self._slow
 
-    def blow(self, times, say=lambda _: None):
-        """Inject each fault that many times, and return the damage."""
+    def blow(self, faults, say=lambda _: None):
+        """Inject that many faults, and return the damage. The first round has every kind once."""
+        start = time.monotonic()
         with self.traffic as traffic:
-            for _ in range(times):
-                for name in self.random.sample(sorted(self.faults), len(self.faults)):
-                    time.sleep(self.random.uniform(0, 0.3))
-                    say(f"{self.injected.total() + 1:4} {name}")
-                    self.faults[name]()
-                    self.injected[name] += 1
-                    self._revive()
-                    before = traffic.events
-                    eventually(lambda before=before: traffic.events > before, 120)
+            for number, name in enumerate(islice(self._schedule(), faults), 1):
+                time.sleep(self.random.uniform(0, 0.1))
+                say(f"{number:4}/{faults} {time.monotonic() - start:6.1f} s  {name}")
+                self.faults[name]()
+                self.injected[name] += 1
+                self._revive()
+                # The first receipt ends this wait, so the next fault lands among the other writers' submissions.
+                traffic.until(lambda before=traffic.events: traffic.events > before, verdicts=False)
             traffic.go_on(max(0, EVENTS - traffic.events))
-        damage = traffic.settle().damage()
-        damage.diverged += [problem.message for problem in self.quiet.auditor.audit().problems]
-        logs = "".join(each.log.read_text() for each in self.site.daemons)
-        damage.diverged += [f"a daemon logged {word}" for word in ("Traceback", "unexpected") if word in logs]
-        return damage
+        say(f"{time.monotonic() - start:.1f} s  counting the damage")
+        self.apps.settle()
+        traffic.settle()
+        return self.damage()
+
+    def damage(self):
+        diverged = [problem.message for problem in self.quiet.auditor.audit().problems]
+        logs = "".join(log.read_text() for log in self.site.folder.glob("*-run-*.log"))
+        diverged += [f"a daemon or an app logged {word}" for word in ("Traceback", "unexpected") if word in logs]
+        return self.traffic.damage() + self.apps.damage() + Damage(diverged=diverged)
+
+    def _schedule(self):
+        """Round after round of every kind. Those that take many seconds are in every third round only."""
+        order = Random(self.random.random())  # Of its own, so that what a fault draws cannot change the order.
+        for round in count():
+            names = sorted(self.faults.keys() - (self._slow.keys() if round % 3 else set()))
+            yield from order.sample(names, len(names))
 
     def _start(self, name, number):
-        return self.site.start(name, home=f"{name}-{number}", launcher=_LAUNCHER)
+        return self.site.start(name, home=f"{name}-{number}", launch=launch)
 
     def _revive(self):
         for name, pair in self.pairs.items():
             for number, process in enumerate(pair):
                 if process.poll() is not None:
-                    assert process.returncode == -signal.SIGKILL, process.log.read_text()
+                    assert process.poll() == -signal.SIGKILL, process.log.read_text()
                     pair[number] = self._start(name, number)
 
     def _ready(self, name):
@@ -101,16 +124,6 @@ class Storm:
         process.send_signal(signal.SIGUSR1)
         eventually(lambda: not file.exists() or process.poll() is not None)
 
-    @contextmanager
-    def _frozen(self, *processes):
-        for process in processes:
-            process.send_signal(signal.SIGSTOP)
-        try:
-            yield
-        finally:
-            for process in processes:
-                process.send_signal(signal.SIGCONT)
-
     def _kill(self, name):
         for process in self.random.sample(self.pairs[name], self.random.randint(1, 2)):
             process.kill()
@@ -118,12 +131,14 @@ class Storm:
 
     def _kill_after(self, name, write):
         victim, other = self.random.sample(self._ready(name), 2)
-        with self._frozen(other):  # So that the victim makes the write, and the other wakes up out of date.
+        with paused(other):  # So that the victim makes the write, and the other wakes up out of date.
             self._order(victim, die_after=write)
-            assert victim.wait(120) == -signal.SIGKILL
+            if write == f"update {KEY_CHANGES}":  # The only write that the traffic does not cause.
+                self.apps.send_operator_key()
+            assert self.traffic.until(victim.poll) == -signal.SIGKILL
 
     def _pause(self, name):
-        with self._frozen(self.random.choice(self._ready(name))):
+        with paused(self.random.choice(self._ready(name))):
             self.traffic.go_on(0)
 
     def _move_clocks(self, days):
@@ -131,13 +146,24 @@ class Storm:
             self._order(self.random.choice(self._ready(name)), clock=days * 86_400)
         self.traffic.go_on(0)
 
-    def _kill_database(self):
+    @contextmanager
+    def _outage(self):
         for name in DAEMONS:
             self._ready(name)  # One that starts with no database exits, for its supervisor to start again.
         (node,) = self.site.servers.nodes
         node.kill()
+        yield
         node.start()
         primary([node])
+
+    def _kill_database(self):
+        with self._outage():
+            pass
+
+    def _restart_apps_in_outage(self):
+        self.apps.change()
+        with self._outage():
+            self.apps.restart(signal.SIGTERM, signal.SIGKILL)
 
     def _lose_history(self):
         (node,) = self.site.servers.nodes
@@ -146,9 +172,15 @@ class Storm:
 
     def _drop_view(self):
         view = VIEWS[(self.injected["drop a view"] + len(self.injected)) % len(VIEWS)]
+        before = self._stamp()
         self.site.db.drop_collection(view)
+        eventually(lambda: self._stamp() not in (before, None), 120)
         eventually(lambda: self.site.db[view].count_documents({"pod": "busy"}), 120)
         self._await_quiet()
+
+    def _stamp(self):
+        """It changes once the apps' pod has been rebuilt."""
+        return (self.site.db[PODS].find_one({"_id": self.apps.pod}) or {}).get("stamp")
 
     def _await_quiet(self):
         db = self.site.db
@@ -190,7 +222,7 @@ class Storm:
         eventually(lambda: quiet.app.active("prompt").id == promoted.id)
         export = list(quiet.auditor.export())
         time.sleep(0.3)  # A restore stops the database, so no write of the newer state is on its way.
-        with self._frozen(*daemons):
+        with paused(*daemons):
             for name, documents in backup.items():
                 db[name].delete_many({"pod": "quiet"})
                 if documents:
@@ -204,14 +236,16 @@ class Storm:
         self._await_quiet()
         eventually(lambda: not quiet.app.active("prompt").stale)
 
+    def _flood_and_brake(self, brake):
+        self.apps.flood(brake, self._ready("worker"))
+
     def _flood(self):
         """The rollback is sent after the whole flood, and must be committed before its end."""
         db, operator = self.site.db, self.quiet.operator._session
         promoted = promote(self.quiet, f"{_BASE}Rule {os.urandom(4).hex()}.\n")
         flood, rollback = [self._note() for _ in range(_FLOOD)], RollbackRequested(version=promoted.id, reason="Now")
-        with self._frozen(*self._ready("worker")):
-            for envelope in (*flood, urgent := operator.seal([rollback])):
-                inbox.send(db.with_options(write_concern=WriteConcern(w=1)), envelope)
+        with paused(*self._ready("worker")):
+            queue(db, [*flood, urgent := operator.seal([rollback])])
         operator.submit_and_wait(urgent)
         for envelope in reversed(flood):
             self.traffic.receipts[envelope.id] = self.traffic.team.agent._session.deliver(envelope, sent=True), 1

@@ -10,13 +10,15 @@ from pydantic import ValidationError
 
 from learngate.events.checkpoint import Checkpoint
 from learngate.events.commit import as_iso
-from learngate.events.errors import InvalidInput, NotFound
+from learngate.events.errors import InvalidInput, NotFound, Refused
 from learngate.events.fields import first_problem, parse_json
 from learngate.events.store import halts, log
 from learngate.events.store.schema import PODS, Db, Document
 from learngate.gate.state import State
 from learngate.projections.commit_auditor import CommitAuditor
 from learngate.projections.export import closing_line, line_of
+from learngate.projections.proof import Scope
+from learngate.projections.proof_auditor import ProofAuditor
 from learngate.projections.replay import FLUSH_EVERY, Progress, differences, differences_ahead, stored_projection
 from learngate.projections.report import Report
 from learngate.projections.stores import ScratchViews
@@ -68,13 +70,25 @@ def audit_export(
     checkpoint: Checkpoint | None = None,
     root: str | None = None,
     progress: Progress = lambda _: None,
+    *,
+    allow_proof: bool = False,
 ) -> Report:
-    """Examine an export. Every line must be exactly as `export` wrote it."""
+    """Examine an export. Every line must be exactly as `export` wrote it.
+
+    A proof of one version lacks most texts, so it raises Refused for a caller that has not said `allow_proof`.
+    """
     auditor, closed, reformatted = CommitAuditor("", checkpoint, root), False, None
     for number, line in enumerate(lines, 1):
         auditor.place, state = f" (line {number})", auditor.state
         document = _parse(line)
         progress(number)
+        if number == 1 and (scope := _scope_in(document)):
+            if not allow_proof:
+                cause = f"This file is a proof of version {scope.version} only, and lacks the pod's other texts"
+                raise Refused(f"{cause}. A restore needs a whole export, made without --only.", "only_a_proof")
+            auditor = ProofAuditor(scope, checkpoint, root)
+            reformatted = None if line == scope.model_dump_json() else (1, 1)
+            continue
         if closed:
             auditor.fault("a line follows the closing line")
             break
@@ -87,19 +101,19 @@ def audit_export(
             auditor.fault("this line is not a commit of an export. Nothing from here on was checked")
             auditor.broken = True
             break
-        if number == 1:
+        if not state.seq:
             auditor.report.pod = _pod_of(document)
         if (taken := auditor.take(document, texts)) is None:
             break
         if line != (expected := line_of(taken[0].document(), texts)):
             if fields := _differing(document | {"texts": texts}, json.loads(expected)):
-                auditor.fault(f"its plain fields do not match its signed bytes: {fields}", number)
+                auditor.fault(f"its plain fields do not match its signed bytes: {fields}", auditor.state.seq)
             else:
-                reformatted = reformatted or number
+                reformatted = reformatted or (auditor.state.seq, number)
     if not closed and not auditor.broken:
         auditor.fault("the export stops without its closing line, so it was cut off", place="")
     if reformatted:
-        auditor.fault("the line was respelt, with the same meaning", reformatted, f" (line {reformatted})")
+        auditor.fault("the line was respelt, with the same meaning", reformatted[0], f" (line {reformatted[1]})")
     if auditor.state.seq:
         _check_subject(checkpoint, auditor.report.pod)
     return auditor.finish()
@@ -146,6 +160,13 @@ def _parse(line: str) -> Document | None:
     except ValueError:
         return None
     return document if isinstance(document, dict) else None
+
+
+def _scope_in(document: Document | None) -> Scope | None:
+    try:
+        return Scope.model_validate(document) if document and "proof" in document else None
+    except ValidationError:
+        return None
 
 
 def _pod_of(document: Document) -> str:

@@ -1,6 +1,6 @@
 """Checking one pod's commits in order, with no database: chain, signatures, roles, texts, and every verdict."""
 
-from itertools import zip_longest
+from itertools import takewhile, zip_longest
 from sqlite3 import IntegrityError
 
 from learngate.events.checkpoint import Checkpoint
@@ -26,13 +26,17 @@ _OPENED = (TrialOpened, RequiredOpened)
 
 
 class CommitAuditor:
-    """Audits one pod. Give it each commit with `take`, until that returns None; then `finish`."""
+    """Audits one pod. Give it each commit with `take`, until that returns None; then `finish`.
+
+    `unread` has the versions whose checks on content were taken as recorded, because a text was not at hand.
+    """
 
     def __init__(self, pod: str, checkpoint: Checkpoint | None = None, root: str | None = None) -> None:
         self.report = Report(pod)
         self.state = State()
         self.broken = False
         self.place = ""
+        self.unread: set[str] = set()
         self._checkpoint = checkpoint
         self._root = root
         self._overdue_since: int | None = None
@@ -63,6 +67,7 @@ class CommitAuditor:
         self._check_anchors(entry, after)
         self._check_deadlines(entry, after)
         self._note_erasures(entry, after)
+        self._count_attested(entry)
         self.state = after
         return entry, effects
 
@@ -109,12 +114,19 @@ class CommitAuditor:
         self.report.attested["withheld"] += len(named) - len(kept)
         for digest in sorted(texts.keys() - kept):
             self.fault(f"text {digest[:12]} is stored with it, but is not one that it kept")
+        expected = self._expected(entry, kept)
+        for digest in sorted(texts.keys() & kept - expected):
+            self.fault(f"text {digest[:12]} does not belong in this proof")
         for digest in references:
-            if digest in kept and digest not in texts and commit.source:
+            if digest in expected and digest not in texts and commit.source:
                 row = (commit.source.digest, digest, commit.seq, self.place)
                 self._scratch.execute("REPLACE INTO missing VALUES (?, ?, ?, ?)", row)
-            elif digest in kept and not matches(digest, texts[digest]):
+            elif digest in expected and not matches(digest, texts[digest]):
                 self.fault(f"text {digest[:12]} was changed")
+
+    def _expected(self, _entry: Entry, kept: set[str]) -> set[str]:
+        """Which of the texts that a commit kept must be with it, unless an event erases them."""
+        return kept
 
     def _decide_again(self, entry: Entry, texts: Texts) -> tuple[State, list[Effect]]:
         commit, state = entry.commit, self.state
@@ -159,11 +171,12 @@ class CommitAuditor:
                 "INSERT OR IGNORE INTO contents VALUES (?, ?)", (event.version, needed[event.version])
             )
             if isinstance(event, VersionProposed):
-                needed |= {id: self._content(id) for id in texts_needed(self.state, event)}
+                needed |= {id: self._content(id) for id in self._compared_with(entry, event)}
             contents |= {id: text for id, text in needed.items() if text is not None}
             if None in needed.values():
                 unread = ContentChecked(version=event.version, fingerprint=None, checks=[], approvals=[])
                 attested[event.version] = recorded.get(event.version, unread)
+        self.unread.update(attested)
 
         def fingerprint(version: str, field: Print, content: str) -> str:
             # Only the worker can compute one. What matters is that equal contents, and no others, share it.
@@ -176,6 +189,21 @@ class CommitAuditor:
             return (recorded[version].template if version in recorded else None) or TemplateFindings()
 
         return Contents(contents, fingerprint, attested, read_template)
+
+    def _compared_with(self, entry: Entry, proposal: VersionProposed) -> list[str]:
+        """The versions whose texts the checks on a proposal's content cannot do without."""
+        ids = texts_needed(self.state, proposal)
+        # The worker fetches a step before it knows whether the proposal may extend it. If not, the gate reads none.
+        if ids[1:] and self._content(ids[1]) is None and evolve(self.state, entry).versions[proposal.version].step == 1:
+            return ids[:1]
+        if ids or proposal.parent is None or proposal.parent in self.state.versions:
+            return ids
+        # A baseline or a manual edit is active at once, so it can be the parent of the next event of its submission.
+        for event in takewhile(lambda event: event is not proposal, entry.events):
+            if isinstance(event, BaselineSeeded | VersionProposed) and event.version == proposal.parent:
+                is_read = event.kind == proposal.kind and not withheld_by(event.content, entry.commit.withheld)
+                return [event.version] * is_read
+        return []
 
     def _content(self, version: str) -> str | None:
         row = self._scratch.execute("SELECT text FROM contents WHERE version = ?", (version,)).fetchone()
@@ -204,6 +232,14 @@ class CommitAuditor:
         elif time - self._overdue_since > _GRACE and time - self.state.time < _GRACE:
             self.fault(f"a deadline or timeout has been due since {as_iso(due)}, and its verdict is absent")
             self._overdue_since = None
+
+    def _count_attested(self, entry: Entry) -> None:
+        attested = self.report.attested
+        for each in entry.commit.decisions:
+            if isinstance(each, ContentChecked) and each.template:
+                attested["templates"] = attested.get("templates", 0) + 1
+            elif isinstance(each, _OPENED) and each.salt:
+                attested["salts"] = attested.get("salts", 0) + 1
 
     def _note_erasures(self, entry: Entry, after: State) -> None:
         for source, digest in erasures(after, entry):

@@ -1,7 +1,7 @@
 """A pod's whole log as JSON Lines: one line a commit, with its texts, and a last line that closes the file."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from learngate.events.store import log
@@ -11,8 +11,12 @@ from learngate.events.texts import Texts
 
 def export(db: Db, pod: str) -> Iterator[str]:
     """What is stored, unchecked: a damaged log must be able to leave as evidence."""
+    return lines_of(pod, log.with_texts(db, pod))
+
+
+def lines_of(pod: str, commits: Iterable[tuple[Document, Texts]]) -> Iterator[str]:
     last: Document = {}
-    for last, texts in log.with_texts(db, pod):
+    for last, texts in commits:
         yield line_of(last, texts)
     yield closing_line(pod, last.get("seq", 0), last.get("hash", ""))
 

@@ -14,7 +14,12 @@ class Problem:
 
 @dataclass
 class Report:
-    """`attested` counts what rests on the worker's word alone, because its text is rightly gone."""
+    """The result of an audit.
+
+    `attested` counts what rests on the worker's word alone. It has `templates` and `salts` only if the log has any.
+    `proof` is None for a whole log. For a proof of one version it has that version's `id` and, if the audit passed,
+    its verdict; `attested` then also counts the texts `left_out`.
+    """
 
     pod: str = ""
     commits: int = 0
@@ -24,6 +29,7 @@ class Report:
     notes: list[str] = field(default_factory=list)
     verdicts: int = 0
     attested: dict[str, int] = field(default_factory=lambda: {"erased": 0, "withheld": 0, "refusals": 0})
+    proof: dict[str, Any] | None = None
 
     @property
     def ok(self) -> bool:

@@ -96,18 +96,26 @@ def checkpoint(pod: Pod, key: ReadAs = None, _: Json = False) -> None:
 
 
 @command("export support > support.jsonl")
-def export(pod: Pod, key: ReadAs = None, as_json: Json = False) -> None:
+def export(
+    pod: Pod,
+    only: Annotated[
+        str | None, typer.Option(metavar="VERSION", help="A proof of this version's verdict, without the other texts.")
+    ] = None,
+    key: ReadAs = None,
+    as_json: Json = False,
+) -> None:
     """Print the whole log with its texts, as JSON Lines.
 
     With --json, as one list. `audit --file` reads either.
     """
-    from learngate.projections.queries import commits
+    from learngate.projections.queries import commits, proofs
 
     with open_session(pod, key) as session, progress("Exporting", _length(session)) as done:
+        lines = session.read(commits.export) if only is None else session.read(proofs.export, only)
         if as_json:
-            _print_list(session.read(commits.export))
+            _print_list(lines)
             return
-        for number, line in enumerate(session.read(commits.export)):
+        for number, line in enumerate(lines):
             print(line)
             done(number)
 
@@ -115,13 +123,15 @@ def export(pod: Pod, key: ReadAs = None, as_json: Json = False) -> None:
 @command("audit --file support.jsonl --checkpoint support.checkpoint.json")
 def audit(
     pod: MaybePod = None,
-    file: Annotated[Path | None, typer.Option(metavar="EXPORT", help="An export. It needs no database.")] = None,
+    file: Annotated[
+        Path | None, typer.Option(metavar="EXPORT", help="An export or a proof. It needs no database.")
+    ] = None,
     checkpoint: CheckpointFile = None,
     root: Root = None,
     key: ReadAs = None,
     as_json: Json = False,
 ) -> None:
-    """Check a pod's log, or an export of it.
+    """Check a pod's log, an export of it, or a proof of one version.
 
     It checks the chain, signatures, roles and texts, derives every verdict again, and compares the views. Exits
     with 1 if it finds a problem.
@@ -136,7 +146,7 @@ def audit(
     founder = public_key(root, pod) if root else None
     if file:
         with progress("Auditing", None) as done:
-            report = audit_export(read_export(file), expected, founder, done)
+            report = audit_export(read_export(file), expected, founder, done, allow_proof=True)
     else:
         with open_session(pod or "", key) as session, progress("Auditing", _length(session)) as done:
             report = reader.audit(session, expected.model_dump() if expected else None, founder, done)
@@ -150,18 +160,9 @@ def read_checkpoint(path: Path) -> "Checkpoint | None":
 
 
 def describe(report: "Report") -> str:
-    commits = count(report.commits, "commit")
-    if not report.ok:
-        return "\n".join([f"The audit FAILED, with {commits} read.", *(f"  {p.message}" for p in report.problems)])
-    lines = [
-        f"The audit passed: {commits} of pod {report.pod}, {count(report.verdicts, 'verdict')} derived again.",
-        f"  head {report.head}",
-        f"  root {report.root}",
-    ]
-    names = {"erased": "erased texts", "withheld": "withheld texts", "refusals": "refusals"}
-    if attested := [f"{names[what]}: {n}" for what, n in report.attested.items() if n]:
-        lines.append(f"  Attested by the worker, as the text is not kept: {', '.join(attested)}.")
-    return "\n".join([*lines, *(f"  {note}" for note in report.notes)])
+    from learngate.presentation.audits import audited
+
+    return audited(report.to_dict())
 
 
 def public_key(root: str, pod: str | None) -> str:

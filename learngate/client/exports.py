@@ -10,8 +10,11 @@ from learngate.projections.report import Report
 def audit_file(
     path: str | os.PathLike[str], *, checkpoint: CheckpointSource | None = None, root: str | None = None
 ) -> Report:
-    """Audit an export. It needs no database and no key. `checkpoint` is a path, its text or a mapping."""
-    from learngate.files.text import read_lines
+    """Audit an export, or a proof of one version. It needs no database and no key.
+
+    `checkpoint` is a path, its text or a mapping. For a proof, the report's `proof` has the version's verdict.
+    """
+    from learngate.files.exports import read_export
     from learngate.projections.audit import audit_export
 
-    return audit_export(read_lines(Path(path)), checkpoint_from(checkpoint), root)
+    return audit_export(read_export(Path(path)), checkpoint_from(checkpoint), root, allow_proof=True)

@@ -61,8 +61,8 @@ def start_run(write: IdempotentWrite, body: models.RunRequest) -> Fields:
     drawn: dict[str, object] = {}  # By its text's hash, since a racing request's choice may win.
 
     def choose() -> Fields:
-        session.cache.refresh()  # The write needs the database anyway, so a veto may as well count at write.
-        document, _ = session.cache.get(body.kind)
+        # Read afresh: the write needs the database anyway, so a veto may as well count at once.
+        document = session.cache.checked(body.kind)
         if document is None:
             raise lookups.no_baseline(session, body.kind)
         event, text = serving.draw(document, "halted" in document, body.situation, body.unit, body.traces, write.id)

@@ -68,10 +68,9 @@ class Tools:
         is not in free_suffixes, or to a front-matter key that is not in free_keys.
         """
         policy = self._session.rules().policy
-        kinds = [
-            answers.kind_rules(name, policy) | {"active": self._session.read(queries.active_id, name)}
-            for name in policy.kinds
-        ]
+        self._session.cache.refresh()
+        active = {kind: each["version"]["id"] for kind, each in self._session.cache.documents.items()}
+        kinds = [answers.kind_rules(name, policy) | {"active": active.get(name)} for name in policy.kinds]
         return {"pod": self._client.pod, "frozen": policy.frozen, "kinds": kinds}
 
     def read_version(

@@ -3,16 +3,21 @@
 The stream only says where to look; the reader then goes by index. So there is no resume token to keep or to lose.
 """
 
+import math
 import threading
 import time
 from collections.abc import Callable
 
+from bson.errors import InvalidBSON
 from pymongo.collection import Collection
 from pymongo.errors import PyMongoError
 from tenacity import Retrying, retry_if_exception_type, stop_when_event_set, wait_exponential, wait_random
 
 from learngate.events.logs import frames, logger
+from learngate.events.store.connection import brief
+from learngate.events.store.refusals import is_forbidden, refusal_of
 from learngate.events.store.schema import Document
+from learngate.events.store.stream_rights import describe_missing_right
 
 # Through mongos an idle stream lags by many seconds, so there the reader polls as well.
 _POLL_SECONDS = 5.0
@@ -55,6 +60,8 @@ class ChangeWatcher:
         self.listening = threading.Event()
         # On the monotonic clock. A server that hangs raises no error, so silence must count against it too.
         self.trusted_until = 0.0
+        # Why MongoDB refuses to open the stream, while it does.
+        self.refusal: str | None = None
         threading.Thread(target=self._run, name=f"learngate-{collection.name}", daemon=True).start()
 
     @property
@@ -91,11 +98,21 @@ class ChangeWatcher:
             self.listening.clear()
             self.trusted_until = 0.0
             self.wake()
-        if not isinstance(error, PyMongoError):
+        if refusal_of(error):
+            why = describe_missing_right(self._collection.name) if is_forbidden(error) else brief(error)
+            if why != self.refusal:
+                logger("change watcher").error("cannot follow changes", why=why, cause=brief(error))
+            self.refusal = why
+        elif not isinstance(error, PyMongoError | InvalidBSON):  # The reader deals with an undecodable document.
             logger("change watcher").error("unexpected error", collection=self._collection.name, error=frames(error))
 
     def _listen(self) -> None:
-        with self._collection.watch(self._pipeline, max_await_time_ms=int(_HEARTBEAT_SECONDS * 1000)) as stream:
+        # An idle stream must answer within any time-out that the address sets.
+        options = self._collection.database.client.options
+        limit = options.timeout or options.pool_options.socket_timeout or math.inf
+        heartbeat = min(_HEARTBEAT_SECONDS, limit / 2)
+        with self._collection.watch(self._pipeline, max_await_time_ms=int(heartbeat * 1000)) as stream:
+            self.refusal = None
             self._sharded = self._collection.database.client.is_mongos
             self.trusted_until = time.monotonic() + 2 * _HEARTBEAT_SECONDS
             self.listening.set()

@@ -5,9 +5,11 @@ from typing import Any
 
 from pymongo import IndexModel
 from pymongo.database import Database
+from pymongo.errors import OperationFailure
 
 from learngate.events.errors import InvalidInput
 from learngate.events.fields import NAME
+from learngate.events.store.refusals import is_forbidden
 
 Document = dict[str, Any]
 Db = Database[Document]
@@ -64,6 +66,11 @@ _INBOX_FIELDS: Document = {
 INBOX_VALIDATOR = {
     "$jsonSchema": {"required": list(_INBOX_FIELDS), "properties": _INBOX_FIELDS, "additionalProperties": False}
 }
+NO_VALIDATOR = (
+    "The inbox has lost its validator, and this MongoDB user lacks the right `collMod` to restore it. The worker "
+    "removes malformed documents instead. To restore it, run `learngate setup` as a user that also has dbAdmin."
+)
+_NAMESPACE_EXISTS = 48
 
 # A MongoDB view of the log: a client finds its receipt without the right to read anyone's results.
 _RECEIPT = [{"$project": dict.fromkeys(("pod", "author", "id", "seq", "hash", "digest", "refusal"), 1)}]
@@ -102,14 +109,16 @@ def role_name(role: str) -> str:
 
 
 def provision(db: Db) -> None:
-    """Create whatever is missing of a ledger's collections, indexes and id. Safe to repeat."""
+    """Create whatever is missing of a ledger's collections, indexes and id. Safe to repeat, and readWrite will do."""
     provision_inbox(db)
     db[LOG].create_indexes(LOG_INDEXES)
     db[TEXTS].create_index("pod")
     db[WEBHOOKS].create_index("pod")
     provision_views(db)
-    verb = "collMod" if db.list_collection_names(filter={"name": RECEIPTS}) else "create"
-    db.command(verb, RECEIPTS, viewOn=LOG, pipeline=_RECEIPT)
+    view: Document = {"viewOn": LOG, "pipeline": _RECEIPT}
+    if db[RECEIPTS].options() != view:
+        db[RECEIPTS].drop()  # It holds nothing of its own, and changing a view in place would need collMod.
+        _create(db, RECEIPTS, view)
     db[META].update_one({"_id": "ledger"}, {"$setOnInsert": {"id": secrets.token_hex(16)}}, upsert=True)
 
 
@@ -133,9 +142,31 @@ def ensure_provisioned(db: Db) -> None:
         provision(db)
 
 
-def provision_inbox(db: Db) -> None:
+def provision_inbox(db: Db) -> bool:
+    """Make the inbox, its indexes and its validator. False if it exists without that, and this user may not add it."""
+    if INBOX not in identities(db):
+        _create(db, INBOX, {"validator": INBOX_VALIDATOR})
     db[INBOX].create_indexes(INBOX_INDEXES)
-    db.command("collMod", INBOX, validator=INBOX_VALIDATOR)
+    if not has_validator(db):
+        try:
+            db.command("collMod", INBOX, validator=INBOX_VALIDATOR)
+        except OperationFailure as error:
+            if not is_forbidden(error):
+                raise
+            return False
+    return True
+
+
+def has_validator(db: Db) -> bool:
+    return db[INBOX].options().get("validator") == INBOX_VALIDATOR
+
+
+def _create(db: Db, name: str, options: Document) -> None:
+    try:
+        db.command("create", name, **options)
+    except OperationFailure as error:
+        if error.code != _NAMESPACE_EXISTS:  # Another process was first.
+            raise
 
 
 def provision_views(db: Db) -> None:

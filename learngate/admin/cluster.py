@@ -1,4 +1,4 @@
-"""Setting a ledger up, or mending its set-up, on a replica set or a sharded cluster. It needs an administrator."""
+"""Setting a ledger up, or mending its set-up, on a replica set or a sharded cluster."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -9,19 +9,22 @@ from pymongo.errors import DuplicateKeyError, OperationFailure
 
 from learngate.admin.users import env_file, make_users
 from learngate.events.errors import BrokenLog, InvalidInput, Refused
-from learngate.events.store.connection import UNAUTHORIZED, brief, open_database, translate_errors, without_credentials
+from learngate.events.store.connection import brief, open_database, translate_errors, without_credentials
+from learngate.events.store.refusals import is_forbidden, refusal_of
 from learngate.events.store.schema import (
     EVIDENCE,
     GRANTS,
     INBOX,
     LOG,
     LOG_INDEXES,
+    NO_VALIDATOR,
     SITUATIONS,
     TEXTS,
     VECTORS,
     VERSIONS,
     Db,
     Document,
+    has_validator,
     is_sharded,
     privileges,
     provision,
@@ -38,20 +41,30 @@ DATABASE_ROLES = tuple(GRANTS)
 
 _MONGODB_OWN = ("admin", "config", "local")
 _INDEXING_SECONDS = 3600
+_NO_ROLES = (
+    "This user may not make or update roles. That needs userAdmin on the database, and Atlas allows it to nobody. "
+    "There, give the daemons' users the built-in role readWrite, or make the roles that `setup --json` lists."
+)
 
 
+@translate_errors()
 def prepare(home: Home, with_roles: bool, users: Path | None, renew: Collection[str]) -> Document:
     """Set up the collections, the roles and, given a folder for their files, the users. Returns what now stands."""
     db = open_database(uri := home.uri("admin"))
     with db.client:
         sharded, made = set_up(db), {}
-        if with_roles:
-            set_up_roles(db)
+        warnings = [] if has_validator(db) else [NO_VALIDATOR]
+        roles_made = with_roles and _set_up_roles(db)
+        if with_roles and not roles_made:
+            if users:
+                raise Refused(f"The collections are ready, but no users were made. {_NO_ROLES}", "forbidden")
+            warnings.append(_NO_ROLES)
         for role, state in make_users(db, uri, users, renew).items() if users else ():
             file = env_file(users or Path(), role)
             made[role] = {"user": role_name(role), "state": state, "file": str(file) if file.exists() else None}
     roles = {role_name(role): privileges(db.name, role) for role in GRANTS}
-    return {"database": db.name, "address": without_credentials(uri), "sharded": sharded, "roles": roles, "users": made}
+    where = {"database": db.name, "address": without_credentials(uri), "sharded": sharded}
+    return where | {"roles": roles, "roles_made": roles_made, "users": made, "warnings": warnings}
 
 
 @translate_errors()
@@ -64,7 +77,7 @@ def set_up(db: Db) -> list[str]:
             "bad_uri",
         )
     sharded = is_sharded(db)
-    needed = "readWrite and dbAdmin on the database" + (", and clusterManager" if sharded else "")
+    needed = "readWrite on the database" + (", and clusterManager" if sharded else "")
     with _explaining_refusal("make the collections", needed), pymongo.timeout(_INDEXING_SECONDS):
         _make_unique_indexes(db)
         provision(db)
@@ -73,16 +86,16 @@ def set_up(db: Db) -> list[str]:
     return list(SHARD_KEYS) if sharded else []
 
 
-@translate_errors()
-def set_up_roles(db: Db) -> None:
+def _set_up_roles(db: Db) -> bool:
+    """False if this user may not."""
     try:
         provision_roles(db)
     except OperationFailure as error:
-        raise Refused(
-            f"The collections are ready, but the roles could not be made ({brief(error)}). That needs userAdmin on the "
-            "database. Where a provider manages roles, make those that `learngate setup --no-roles --json` lists.",
-            "forbidden",
-        ) from None
+        if is_forbidden(error):
+            return False
+        message = f"The collections are ready, but MongoDB would not make the roles ({brief(error)}). Its log says why."
+        raise Refused(message, "setup_failed") from None
+    return True
 
 
 def _make_unique_indexes(db: Db) -> None:
@@ -124,7 +137,9 @@ def _explaining_refusal(what: str, roles: str) -> Iterator[None]:
     try:
         yield
     except OperationFailure as error:
-        if error.code == UNAUTHORIZED:
-            message = f"This MongoDB user may not {what}. Set LEARNGATE_URI to an administrator, with {roles}."
-            raise Refused(message, "forbidden") from None
+        if is_forbidden(error):
+            remedy = f"Set LEARNGATE_URI to an administrator, with {roles}."
+            raise Refused(f"This MongoDB user may not {what} ({brief(error)}). {remedy}", "forbidden") from None
+        if refusal_of(error):
+            raise
         raise Refused(f"MongoDB would not {what} ({brief(error)}). Its log says why.", "setup_failed") from None

@@ -25,8 +25,8 @@ def setup(
 ) -> None:
     """Make or mend the collections, indexes and MongoDB roles.
 
-    Set LEARNGATE_URI to an administrator of your replica set or sharded cluster. It is safe to repeat, even while
-    the daemons run, and changes no data.
+    Set LEARNGATE_URI to a user of your cluster with readWrite, and for the roles userAdmin. It is safe to repeat,
+    even while the daemons run, and changes no data.
     """
     from learngate.admin.cluster import DATABASE_ROLES, prepare
     from learngate.local.home import Home
@@ -41,8 +41,8 @@ def setup(
     done = prepare(home, not no_roles, users, renew or ())
     lines = [f"The database {done['database']} at {done.pop('address')} has its collections, validators and indexes."]
     lines += [f"Sharded: {', '.join(done['sharded'])}."] if done["sharded"] else []
-    lines += [] if no_roles else [f"Roles: {', '.join(done['roles'])}."]
+    lines += [f"Roles: {', '.join(done['roles'])}."] if done["roles_made"] else []
     for role, made in done["users"].items():
         where = made["file"] or f"its file is elsewhere; --renew {role} writes one, with a new password"
         lines.append(f"  {made['user']:<20} {made['state']:<8} {where}")
-    answer(as_json, done, "\n".join(lines))
+    answer(as_json, done, "\n".join([*lines, *done["warnings"]]))

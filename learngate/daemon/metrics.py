@@ -27,6 +27,8 @@ _COUNTERS = {
     "redelivered": "Submissions that came again.",
     "conflicts": "Turns lost to another daemon.",
     "database errors": "Database calls that failed and were tried again.",
+    "webhooks sent": "Messages that a webhook's receiver took.",
+    "webhook failures": "Attempts to send a message that failed.",
 }
 _VERDICTS = {"VersionPromoted": "promoted", "VersionRejected": "rejected", "VersionRolledBack": "rolled_back"}
 
@@ -43,6 +45,9 @@ class Measured(Protocol):
     def db(self) -> Db: ...
 
     def is_healthy(self) -> bool: ...
+
+    def trouble(self) -> str | None:
+        """Why it is not healthy, if it knows."""
 
 
 class _DaemonCollector(Collector):
@@ -89,14 +94,16 @@ def expose(daemon: Measured, address: str) -> str:
         if (error := sys.exception()) and not isinstance(error, ConnectionError | TimeoutError):  # A scraper left.
             logger(daemon.name).error("unexpected error", error=frames(error))
 
-    def application(request: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
+    def respond(request: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
         status, kind, body = "404 Not Found", "text/plain", "There are /health and /metrics.\n"
         try:
             if request["PATH_INFO"] == "/metrics":
-                return list(metrics(request, start))
+                return list(metrics(request | {"REQUEST_METHOD": "GET"}, start))
             if request["PATH_INFO"] == "/health":
                 # A halted pod does not fail it: a restart would not mend that, and would stop the other pods.
                 health = {"ok": daemon.is_healthy(), "daemon": daemon.name, "halted_pods": len(daemon.halted)}
+                if not health["ok"]:
+                    health["why"] = daemon.trouble() or "It is starting, or its change stream is not open."
                 status = "200 OK" if health["ok"] else "503 Service Unavailable"
                 kind, body = "application/json", json.dumps(health)
         except Exception:  # The server would print its message.
@@ -104,6 +111,10 @@ def expose(daemon: Measured, address: str) -> str:
             status, body = "500 Internal Server Error", "The daemon's log has the error.\n"
         start(status, [("Content-Type", kind)])
         return [body.encode()]
+
+    def application(request: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
+        body = respond(request, start)
+        return iter([b""]) if request["REQUEST_METHOD"] == "HEAD" else body  # A list would claim a length of 0.
 
     host, _, port = address.rpartition(":")
     try:

@@ -8,12 +8,13 @@ from pymongo.errors import PyMongoError
 
 from learngate.daemon.base import EVERY_POD
 from learngate.events.errors import Error
-from learngate.events.store.connection import open_database
+from learngate.events.store.connection import brief, open_database
 from learngate.events.store.schema import Db
+from learngate.events.store.stream_rights import missing_right
 
 
 class ServerHealth:
-    """The HTTP server as `metrics.Measured`: it is healthy while the database answers a ping."""
+    """The HTTP server as `metrics.Measured`: it is healthy while the database answers and lets it follow changes."""
 
     def __init__(self, uri: Callable[[], str]) -> None:
         self._uri = uri
@@ -27,8 +28,12 @@ class ServerHealth:
         return open_database(self._uri(), patience=1)
 
     def is_healthy(self) -> bool:
+        return self.trouble() is None
+
+    def trouble(self) -> str | None:
         try:
-            self.db.command("ping")
-        except (PyMongoError, Error):
-            return False
-        return True
+            return missing_right(self.db)
+        except Error as error:
+            return error.message
+        except PyMongoError as error:
+            return brief(error)

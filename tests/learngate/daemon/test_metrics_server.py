@@ -15,7 +15,8 @@ from learngate.events.errors import InvalidInput
 
 @pytest.fixture
 def daemon():
-    return SimpleNamespace(name="worker", counts=Counter(commits=3), halted={"pod": "why"}, is_healthy=lambda: False)
+    health = {"is_healthy": lambda: False, "trouble": lambda: "No right."}
+    return SimpleNamespace(name="worker", counts=Counter(commits=3), halted={"pod": "why"}, **health)
 
 
 def get(url):
@@ -30,13 +31,23 @@ def get(url):
 def test_it_answers_health_and_metrics_on_loopback_and_nothing_else(daemon):
     url = expose(daemon, "0")
     assert urlsplit(url).hostname == "127.0.0.1"
-    assert get(f"{url}/health") == (503, "application/json", '{"ok": false, "daemon": "worker", "halted_pods": 1}')
+    unwell = '{"ok": false, "daemon": "worker", "halted_pods": 1, "why": "No right."}'
+    assert get(f"{url}/health") == (503, "application/json", unwell)
     status, kind, page = get(f"{url}/metrics")
     assert (status, kind) == (200, "text/plain")
     assert {"learngate_up 0.0", "learngate_commits_total 3.0"} <= set(page.splitlines())
     assert get(f"{url}/") == (404, "text/plain", "There are /health and /metrics.\n")
     daemon.is_healthy = lambda: True
     assert get(f"{url}/health")[0] == 200
+
+
+@pytest.mark.parametrize(("path", "healthy", "status"), [("health", 1, 200), ("health", 0, 503), ("metrics", 0, 200)])
+def test_head_gives_the_status_and_no_body(daemon, path, healthy, status):
+    url, daemon.is_healthy = expose(daemon, "0"), lambda: bool(healthy)
+    with socket.create_connection(("127.0.0.1", urlsplit(url).port)) as probe, probe.makefile("rb") as answer:
+        probe.sendall(f"HEAD /{path} HTTP/1.0\r\n\r\n".encode())
+        head, _, body = answer.read().partition(b"\r\n\r\n")
+    assert (int(head.split()[1]), body, b"Content-Length: 0" in head) == (status, b"", False)
 
 
 @pytest.mark.parametrize("path", ["health", "metrics"])

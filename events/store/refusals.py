@@ -1,0 +1,55 @@
+"""Reads why MongoDB or Atlas refused a command. Their messages may quote a text, so only names are taken from them."""
+
+import re
+from typing import Literal, NamedTuple
+
+from pymongo.errors import OperationFailure
+
+UNAUTHORIZED, _BAD_CREDENTIALS = 13, 18
+# Atlas's one code for a bad login, a missing right, an unsupported command and a limit of the cluster's tier.
+ATLAS = 8000
+
+_MONGODB_RIGHT = re.compile(
+    r'not authorized on \S+ to execute command \{ (?P<action>\w+): (?:"(?P<collection>\w+)")?'
+    r"(?P<stream>, pipeline: \[ \{ \$changeStream)?"
+)
+_ATLAS_RIGHT = re.compile(r"user is not allowed to do action \[(?P<action>\w+)\] on \[[^.\]]*\.(?P<collection>\w+)?")
+
+
+class Refusal(NamedTuple):
+    """What was refused. `action` and `collection` are None unless the server named them."""
+
+    cause: Literal["login", "right", "quota", "unstated"]
+    action: str | None = None
+    collection: str | None = None
+
+    def __str__(self) -> str:
+        if self.cause == "right":
+            right = f"the right `{self.action}`" if self.action else "a right"
+            return f"the user lacks {right}" + (f" on `{self.collection}`" if self.collection else "")
+        return {
+            "login": "the user name or password is wrong",
+            "quota": "the cluster is over its storage quota",
+            "unstated": "Atlas gives this for a wrong user name or password, a missing right or a limit of its tier",
+        }[self.cause]
+
+
+def refusal_of(error: BaseException) -> Refusal | None:
+    """None if the error is of another kind, such as an outage."""
+    if not isinstance(error, OperationFailure) or error.code not in (UNAUTHORIZED, _BAD_CREDENTIALS, ATLAS):
+        return None
+    said = str(error).removeprefix("(Unauthorized) ")
+    if error.code == _BAD_CREDENTIALS or said.lower().startswith(("bad auth", "authentication failed")):
+        return Refusal("login")
+    if said.startswith("you are over your space quota"):
+        return Refusal("quota")
+    if named := _MONGODB_RIGHT.match(said) or _ATLAS_RIGHT.match(said):
+        action = "changeStream" if named.groupdict().get("stream") else named["action"]
+        return Refusal("right", action, named["collection"])
+    return Refusal("unstated" if error.code == ATLAS else "right")
+
+
+def is_forbidden(error: BaseException) -> bool:
+    """Whether the user is logged in, as far as can be told, and may not run that command."""
+    refusal = refusal_of(error)
+    return refusal is not None and refusal.cause in ("right", "unstated")

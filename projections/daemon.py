@@ -7,7 +7,7 @@ from learngate.daemon.snapshots import Snapshot, Snapshots
 from learngate.events.errors import BrokenLog
 from learngate.events.signing import sha256
 from learngate.events.store import log
-from learngate.events.store.connection import UNAUTHORIZED
+from learngate.events.store.refusals import is_forbidden
 from learngate.events.store.schema import (
     ACTIVE,
     LOG,
@@ -58,7 +58,7 @@ class Projector(Daemon):
             try:
                 provision_views(self.db)
             except OperationFailure as error:
-                if error.code != UNAUTHORIZED:
+                if not is_forbidden(error):
                     raise
                 self.log.warning(_LACKS_RIGHTS)  # The pods that do not need the view go on.
             self._stamp = self._read_stamp()
@@ -77,7 +77,7 @@ class Projector(Daemon):
             self._sweep_at = 0.0  # Every other pod has lost the view too.
             return True
         except OperationFailure as error:
-            if error.code != UNAUTHORIZED:
+            if not is_forbidden(error):
                 raise
             self._mark(pod, _LACKS_RIGHTS)
             return False

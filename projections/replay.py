@@ -11,7 +11,7 @@ from pymongo.errors import OperationFailure
 
 from learngate.events.commit import Entry
 from learngate.events.store import log
-from learngate.events.store.connection import UNAUTHORIZED
+from learngate.events.store.refusals import is_forbidden
 from learngate.events.store.schema import ACTIVE, LOG, MEASUREMENTS, NEWER_VIEWS, PODS, VIEWS, Db, Document
 from learngate.gate.chain import extend
 from learngate.gate.evolve import Effect
@@ -175,7 +175,7 @@ def _views_of(db: Db, pod: str) -> list[str]:
     try:
         db[MEASUREMENTS].find_one({"_id": pod})
     except OperationFailure as error:
-        if error.code != UNAUTHORIZED or db[LOG].find_one({"pod": pod, "types": "EngineSet"}, {"_id": 1}):
+        if not is_forbidden(error) or db[LOG].find_one({"pod": pod, "types": "EngineSet"}, {"_id": 1}):
             raise
         return [view for view in VIEWS if view not in NEWER_VIEWS]
     return list(VIEWS)

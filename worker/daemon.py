@@ -10,13 +10,16 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Literal
 
+from bson.errors import InvalidBSON
+
 from learngate.daemon.base import EVERY_POD, Daemon, Partition
 from learngate.daemon.snapshots import Snapshots
 from learngate.events.commit import Entry
 from learngate.events.errors import BrokenLog
 from learngate.events.signing import Signer
 from learngate.events.store import halts, inbox, log
-from learngate.events.store.schema import INBOX, LOG, META, Db, Document, identities, provision_inbox
+from learngate.events.store.inbox_guard import InboxGuard
+from learngate.events.store.schema import INBOX, LOG, META, Db, Document
 from learngate.gate.state import State
 from learngate.worker import brakes
 from learngate.worker.chains import Chains, CutShort, Filed
@@ -52,7 +55,7 @@ class Worker(Daemon):
         self._clock = clock or SteadyClock()
         self._chains = Chains(db, seen_heads or SeenHeads(), self.snapshots)
         self._declared: set[str] = set()
-        self._inbox = ""
+        self._inbox = InboxGuard(db)
         self._indexed = True
         self._aliases: defaultdict[str, dict[str, str]] = defaultdict(dict)
         self._rates: defaultdict[str, RateLimits] = defaultdict(RateLimits)
@@ -63,10 +66,7 @@ class Worker(Daemon):
             # So that `init` knows which key to register as a new pod's worker.
             self.db[META].update_one({"_id": "worker"}, {"$set": {"key": self._signer.public}}, upsert=True)
             self._chains.ledger = log.ledger_id(self.db) or ""
-        # A collection that was dropped comes back with the next insert, but without its validator and indexes.
-        if identities(self.db).get(INBOX) != self._inbox:
-            provision_inbox(self.db)
-            self._inbox = identities(self.db).get(INBOX, "")
+        self.counts["junk"] += self._inbox.check()
         self._indexed = log.is_fenced(self.db)
         # A pod with an empty inbox may still have a deadline, perhaps from another worker's commits.
         seen = self._chains.seen()
@@ -101,6 +101,12 @@ class Worker(Daemon):
         except log.Conflict:
             self.urgent.update([pod] * is_urgent)
             raise
+        except InvalidBSON:
+            if not (removed := self._inbox.remove_undecodable()):
+                raise
+            self.counts["junk"] += removed
+            self.urgent.update([pod] * is_urgent)
+            return True
         except CutShort as error:
             self._declare(pod, error.message, error.lost)
         except BrokenLog as error:

@@ -54,6 +54,7 @@ class Daemon(ABC):
         self.counts: Counter[str] = Counter()
         self.halted: dict[str, str] = {}
         self.healthy = False
+        self._failure: str | None = None
         self._stop = threading.Event()
         self._watcher: ChangeWatcher | None = None
         # The pods that get a turn before any other's next one. Another thread may add to it.
@@ -107,6 +108,10 @@ class Daemon(ABC):
         """Whether its last round went through, and its change stream is open."""
         return self.healthy and self._watcher is not None and self._watcher.listening.is_set()
 
+    def trouble(self) -> str | None:
+        """Why it is not healthy, if it knows."""
+        return (self._watcher.refusal if self._watcher else None) or (None if self.healthy else self._failure)
+
     def tally(self, entry: Entry) -> list[Decided]:
         """Count a commit for the metrics. Returns its verdicts and its refusal."""
         self.counts["commits"] += 1
@@ -135,6 +140,7 @@ class Daemon(ABC):
             self.counts["database errors"] += 1
         else:
             self.log.error("unexpected error", error=frames(error))
+        self._failure = brief(error) if isinstance(error, PyMongoError) else f"unexpected {type(error).__name__}"
         self.healthy, self._sweep_at = False, 0.0
 
     def _round(self, watcher: ChangeWatcher, ready: Callable[[], None]) -> None:

@@ -8,6 +8,7 @@ from pymongo import MongoClient, ReadPreference
 from pymongo.errors import ConfigurationError, ConnectionFailure, OperationFailure, PyMongoError
 from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
+from learngate.events import full_disk
 from learngate.events.errors import Error, InvalidInput, Refused, Unavailable
 from learngate.events.store.refusals import UNAUTHORIZED as UNAUTHORIZED
 from learngate.events.store.refusals import Refusal, refusal_of
@@ -80,6 +81,8 @@ def brief(error: BaseException) -> str:
 def translate(error: PyMongoError) -> Error:
     if isinstance(error, Error):
         return error
+    if full := full_disk.explain(error):
+        return full
     if refusal := refusal_of(error):
         return _explain_refusal(refusal, brief(error))
     return Unavailable(
@@ -91,7 +94,7 @@ def _explain_refusal(refusal: Refusal, cause: str) -> Error:
     if refusal.cause == "login":
         return InvalidInput("MongoDB rejected the user name or password. Check LEARNGATE_URI.", "bad_credentials")
     if refusal.cause == "quota":
-        return Unavailable(f"The database takes no writes ({cause}). Free some storage, or move to a larger tier.")
+        return Unavailable(f"The database takes no writes ({cause}). {full_disk.WAY_OUT}", full_disk.CODE)
     if refusal.cause == "unstated":
         message = f"The database refused ({cause}). Check the login in LEARNGATE_URI, and that user's roles in Atlas."
     elif refusal.collection in NEWER_VIEWS:

@@ -15,6 +15,7 @@ from prometheus_client.registry import Collector
 from pymongo.errors import PyMongoError
 
 from learngate.daemon.base import Partition
+from learngate.events import full_disk
 from learngate.events.errors import InvalidInput
 from learngate.events.logs import frames, logger
 from learngate.events.store import log
@@ -104,6 +105,8 @@ def expose(daemon: Measured, address: str) -> str:
                 health = {"ok": daemon.is_healthy(), "daemon": daemon.name, "halted_pods": len(daemon.halted)}
                 if not health["ok"]:
                     health["why"] = daemon.trouble() or "It is starting, or its change stream is not open."
+                if full := full_disk.recent():
+                    health["disk"] = full
                 status = "200 OK" if health["ok"] else "503 Service Unavailable"
                 kind, body = "application/json", json.dumps(health)
         except Exception:  # The server would print its message.

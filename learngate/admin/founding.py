@@ -2,7 +2,9 @@
 
 import os
 import tomllib
+from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 
 from learngate.admin.upgrading import check_roles, old_worker
 from learngate.client.client import PolicySource, as_policy
@@ -22,7 +24,7 @@ from learngate.projections.queries import serving
 from learngate.transport.mongo import MongoTransport
 
 ROLES: tuple[Role, ...] = ("operator", "agent", "verifier", "app", "reviewer")
-_TURN_SECONDS = 2
+_TRIES = 5
 
 
 def init(
@@ -45,17 +47,24 @@ def init(
             raise Refused(f"Pod {pod} exists. Use `learngate policy set` to change it, or another name.", "pod_exists")
         ledger, worker = transport.on_ledger(find_worker)
         check_roles(session)
-        keys: list[Key] = [make_key(found, pod, role, role) for role in ROLES]
+        with explain_os_errors(found):
+            keys: list[Key] = [make_key(found, pod, role, role) for role in ROLES]
         if not session.read(serving.hashes, [1]):  # The log's word: a view alone must not make a home forget.
             _start_anew(found, pod, keys[0].signer.public if NEWEST_ENGINE > 1 else None)
         events = [KeySet(name=key.name, role=key.role, key=key.signer.public, demo=demo) for key in keys]
-        events.append(KeySet(name="worker", role="worker", key=worker))
-        founding = [EngineSet(engine=NEWEST_ENGINE), *events, PolicySet(policy=rules)]
-        envelope = seal(keys[0].signer, ledger, pod, founding)
+
+        def founding(worker: str) -> Envelope:
+            entry = KeySet(name="worker", role="worker", key=worker)
+            all_events = [EngineSet(engine=NEWEST_ENGINE), *events, entry, PolicySet(policy=rules)]
+            return seal(keys[0].signer, ledger, pod, all_events)
+
+        envelope = _hand_over(session, transport, founding, worker)
         try:
-            receipt = session.submit_and_wait(envelope)
+            receipt = session.deliver(envelope, sent=True)
+            session.await_views(receipt.seq)
         except Unavailable as error:
-            raise _why_unanswered(session, transport, envelope, error) if error.code == "timeout" else error from None
+            raise _why_unanswered(session, envelope, error) if error.code == "timeout" else error from None
+        session.cache.catch_up()
     log_policy_warnings(rules)
     return receipt
 
@@ -68,16 +77,37 @@ def _start_anew(home: Home, pod: str, root: str | None) -> None:
             set_root(home, pod, role, root)
 
 
-def _why_unanswered(session: Session, transport: MongoTransport, founding: Envelope, timeout: Unavailable) -> Error:
+def _hand_over(
+    session: Session, transport: MongoTransport, founding: Callable[[str], Envelope], worker: str
+) -> Envelope:
+    """Send the founding, and return it once a worker has taken it from the inbox.
+
+    The worker that started last may have stopped. One that runs then drops the founding and announces its own key, and
+    the founding is made again for that key.
+    """
+
+    def is_taken(id: str) -> bool | None:
+        session.check_not_halted()
+        return (
+            transport.on_ledger(lambda db: db[INBOX].find_one({"pod": session.pod, "id": id}, {"_id": 1})) is None
+            or None
+        )
+
+    for _ in range(_TRIES):
+        transport.send(envelope := founding(worker))
+        session.poll(partial(is_taken, envelope.id), f"No worker has taken pod {session.pod}")
+        named, worker = worker, transport.on_ledger(find_worker)[1]
+        if worker == named or session.committed([envelope]):
+            return envelope
+    raise Unavailable(
+        f"Workers with different keys are running, and each drops a pod that names another: {named[:16]} and "
+        f"{worker[:16]}. Stop one of them, or start both with the same `--key`.",
+        "several_workers",
+    )
+
+
+def _why_unanswered(session: Session, founding: Envelope, timeout: Unavailable) -> Error:
     """A daemon that cannot read a pod's first commit has nowhere to say so, since the pod has no log or no views."""
-
-    def is_taken(db: Db) -> bool | None:
-        return db[INBOX].find_one({"pod": founding.pod, "id": founding.id}, {"_id": 1}) is None or None
-
-    try:
-        session.poll(lambda: transport.on_ledger(is_taken), "It is still in the inbox", _TURN_SECONDS)
-    except Unavailable:
-        return timeout
     if not session.committed([founding]):
         return old_worker()
     hint = "A projector of an earlier release cannot show a new pod: upgrade and restart it."

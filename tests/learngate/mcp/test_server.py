@@ -263,3 +263,15 @@ def test_waiting_writes_hold_up_no_read(team, host, monkeypatch):
     finally:
         answered.set()
     assert not any(each.result(90).is_error for each in writes)
+
+
+@pytest.mark.parametrize("broken", ["learngate.mcp.server._require_agent", "learngate.client.client.Client.propose"])
+def test_a_bug_is_logged_with_its_frames_and_without_the_text(host, monkeypatch, capsys, caplog, broken):
+    def bug(*_, **__):
+        raise KeyError("Jane Roe")
+
+    monkeypatch.setattr(broken, bug)
+    told = host.error("propose", kind="prompt", content="Be kind.\n", summary="Kinder")
+    logged = capsys.readouterr().err
+    assert json.loads(logged)["error"][0]["frames"][-1].endswith(".bug")
+    assert "Jane" not in told + logged + caplog.text

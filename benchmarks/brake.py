@@ -18,10 +18,15 @@ from random import Random
 from statistics import median
 from typing import NamedTuple
 
+from pymongo import WriteConcern
+
 from benchmarks.speed import ours
 from benchmarks.speed.work import PROMPT
+from learngate.client.reader import session_of
+from learngate.events.store import inbox
 from learngate.events.store.connection import open_database
 from learngate.events.store.schema import INBOX, LOG, Db
+from learngate.events.submitted import VersionProposed
 from learngate.local import pids
 from learngate.local.home import Home
 from learngate.local.throwaway import throwaway_home
@@ -71,10 +76,12 @@ def measure(home: Home, db: Db, backlog: int, delay: float) -> Measured:
         operator.set_policy(operator.policy() | {"proposals_per_minute": 100_000})
         assert answers.recv() == promoted
         common = {"type": "VersionProposed", "kind": "prompt", "summary": "An idea", "parent": promoted}
+        # Not `agent.send`, which would wait for the paused worker's receipts.
+        session, quick = session_of(agent), db.with_options(write_concern=WriteConcern(w=1))
         with worker_paused(home):
             for _ in range(backlog):
-                agent.send([common | {"content": f"{PROMPT}Idea {secrets.token_hex(4)}.\n"}])
-            assert db[INBOX].count_documents({"pod": pod.name}) >= backlog
+                change = {"version": secrets.token_hex(8), "content": f"{PROMPT}Idea {secrets.token_hex(4)}.\n"}
+                inbox.send(quick, session.seal([VersionProposed.model_validate(common | change)]))
         time.sleep(delay)
         start = time.monotonic()
         operator.rollback("prompt", reason="A benchmark")
@@ -97,7 +104,7 @@ def main() -> None:
     parser.add_argument("--backlog", type=int, default=10_000, help="proposals that must still be waiting")
     parser.add_argument("--repeats", type=int, default=5)
     options, random = parser.parse_args(), Random(1)
-    queued = options.backlog + 2_000  # The worker takes some before the rollback is asked for.
+    queued = options.backlog * 6 // 5  # The worker takes some before the rollback is asked for.
     results: dict[int, list[Measured]] = {0: [], queued: []}
     with throwaway_home() as home:
         db = open_database(home.uri("operator"))

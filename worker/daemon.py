@@ -63,8 +63,7 @@ class Worker(Daemon):
 
     def sweep(self) -> set[str]:
         if not self._chains.ledger:
-            # So that `init` knows which key to register as a new pod's worker.
-            self.db[META].update_one({"_id": "worker"}, {"$set": {"key": self._signer.public}}, upsert=True)
+            self._announce()
             self._chains.ledger = log.ledger_id(self.db) or ""
         self.counts["junk"] += self._inbox.check()
         self._indexed = log.is_fenced(self.db)
@@ -113,6 +112,10 @@ class Worker(Daemon):
             self._declare(pod, error.message if error.code == "too_new" else f"{error} Run `learngate audit {pod}`.")
         return False
 
+    def _announce(self) -> None:
+        """Tell `init` which key to register as a new pod's worker."""
+        self.db[META].update_one({"_id": "worker"}, {"$set": {"key": self._signer.public}}, upsert=True)
+
     def _notice(self, document: Document) -> None:
         pod, envelope = document["pod"], inbox.read(document).envelope
         if envelope and self.partition.owns(pod):
@@ -125,8 +128,10 @@ class Worker(Daemon):
         """What goes ahead of the pod's backlog."""
         self._chains.catch_up(pod, [], halted=pod in self._declared)
         state = self._chains.state(pod)
-        if self._is_outsider(state):
-            return inbox.Batch([], more=False)
+        if self._is_outsider(state):  # It can commit nothing until an operator's submission has registered it.
+            items = inbox.take(self.db, pod, 100 * _BATCH, brakes.keys_that_may_brake(state)).items
+            key = self._signer.public.encode()
+            return inbox.Batch([item for item in items if item.envelope and key in item.envelope.body], more=False)
         return brakes.up_to_the_brakes(state, inbox.take(self.db, pod, _BATCH, brakes.keys_that_may_brake(state)))
 
     def _commit(self, pod: str, batch: inbox.Batch, drained_at: int | None) -> bool:
@@ -152,6 +157,8 @@ class Worker(Daemon):
             self._rates[pod].drained_at = drained_at
         self._write(pod, builder, repeats)
         self._rates[pod].announce(self.db, pod, builder.state)
+        if done and not builder.state.seq:  # The founding may have named a worker that has since stopped.
+            self._announce()
         inbox.discard(self.db, pod, done)
         return more
 

@@ -6,6 +6,8 @@ A log restored from an older backup is a perfectly good chain. Only a memory fro
 import sqlite3
 from pathlib import Path
 
+from learngate.events.logs import note_full_disk
+
 Head = tuple[int, str]
 
 
@@ -15,6 +17,8 @@ class SeenHeads:
     def __init__(self, path: Path | None = None) -> None:
         """With no path, it remembers only while the process lives."""
         self._file = sqlite3.connect(path or ":memory:", timeout=30, isolation_level=None, check_same_thread=False)
+        # What a full disk would not take. A rollback must not wait for room here.
+        self._unwritten: dict[tuple[str, str], Head] = {}
         # Not flushed on every commit: after a power cut it may remember less, but never something false.
         self._file.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
@@ -22,22 +26,38 @@ class SeenHeads:
         )
 
     def saw(self, ledger: str, pod: str, seq: int, hash: str) -> None:
-        self._file.execute(
-            "INSERT INTO heads VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET seq = excluded.seq, hash = excluded.hash"
-            " WHERE excluded.seq > seq",
-            (ledger, pod, seq, hash),
-        )
+        if seq > self._unwritten.get((ledger, pod), (0, ""))[0]:
+            self._unwritten[ledger, pod] = (seq, hash)
+        self._write()
 
     def heads(self, ledger: str) -> dict[str, Head]:
+        self._write()
         rows = self._file.execute("SELECT pod, seq, hash FROM heads WHERE ledger = ?", (ledger,))
-        return {pod: (seq, hash) for pod, seq, hash in rows}
+        unwritten = {pod: head for (its, pod), head in self._unwritten.items() if its == ledger}
+        stored = {pod: (seq, hash) for pod, seq, hash in rows}
+        return stored | {pod: max(head, stored.get(pod, head)) for pod, head in unwritten.items()}
 
     def head(self, ledger: str, pod: str) -> Head | None:
         query = "SELECT seq, hash FROM heads WHERE ledger = ? AND pod = ?"
-        return next(((seq, hash) for seq, hash in self._file.execute(query, (ledger, pod))), None)
+        known = (self._unwritten.get((ledger, pod)), *self._file.execute(query, (ledger, pod)))
+        return max(filter(None, known), default=None)
 
     def forget(self, ledger: str, pod: str) -> None:
+        self._unwritten.pop((ledger, pod), None)
         self._file.execute("DELETE FROM heads WHERE ledger = ? AND pod = ?", (ledger, pod))
 
     def close(self) -> None:
         self._file.close()
+
+    def _write(self) -> None:
+        try:
+            for place, head in list(self._unwritten.items()):
+                self._file.execute(
+                    "INSERT INTO heads VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE"
+                    " SET seq = excluded.seq, hash = excluded.hash WHERE excluded.seq > seq",
+                    (*place, *head),
+                )
+                del self._unwritten[place]
+        except sqlite3.Error as error:
+            if not note_full_disk(error, "worker"):
+                raise

@@ -11,10 +11,11 @@ from dataclasses import dataclass
 from pymongo.errors import PyMongoError
 
 from learngate.daemon.snapshots import Snapshots
+from learngate.events import full_disk
 from learngate.events.commit import Entry
 from learngate.events.decided import Decided, SubmissionRefused
 from learngate.events.errors import Error
-from learngate.events.logs import frames, logger
+from learngate.events.logs import frames, logger, note_full_disk
 from learngate.events.store.change_watcher import ChangeWatcher, backoff
 from learngate.events.store.connection import brief
 from learngate.events.store.log import Conflict
@@ -134,13 +135,16 @@ class Daemon(ABC):
     def _failed(self, error: BaseException) -> None:
         if isinstance(error, Error):
             raise error  # It tells the operator what to mend, which no retry would.
-        if isinstance(error, PyMongoError):
+        self._failure = brief(error) if isinstance(error, PyMongoError) else f"unexpected {type(error).__name__}"
+        if note_full_disk(error, self.name):
+            self._failure = full_disk.recent()
+            self.counts["database errors"] += isinstance(error, PyMongoError)
+        elif isinstance(error, PyMongoError):
             if self.healthy or not self.counts["database errors"]:
                 self.log.warning("database error; retrying", why=brief(error))
             self.counts["database errors"] += 1
         else:
             self.log.error("unexpected error", error=frames(error))
-        self._failure = brief(error) if isinstance(error, PyMongoError) else f"unexpected {type(error).__name__}"
         self.healthy, self._sweep_at = False, 0.0
 
     def _round(self, watcher: ChangeWatcher, ready: Callable[[], None]) -> None:
@@ -180,6 +184,8 @@ class Daemon(ABC):
         except PyMongoError:
             raise
         except Exception as error:  # One pod's trouble must not stop the others.
+            if note_full_disk(error, self.name):
+                raise
             message = f"unexpected {type(error).__name__}; please report it"
             if self.halted.get(pod) != message:
                 self.log.error("unexpected error", pod=pod, error=frames(error))

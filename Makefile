@@ -9,7 +9,7 @@ INSTALLED := $(VENV)/.installed
 # A file's tests share their servers, so they stay together. The order is that of tests/selection.py.
 PYTEST := $(BIN)/pytest --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo quick test lint faults bench bench-learning
+.PHONY: demo quick test lint lowest faults bench bench-learning
 
 demo: $(INSTALLED)
 	$(BIN)/learngate demo
@@ -20,6 +20,17 @@ quick: $(INSTALLED)
 
 test: $(INSTALLED)
 	$(PYTEST) -n 2 $(ARGS)
+
+# The lowest declared version of every direct dependency. The extras come second, since they raise some of the others.
+LOWEST := build/lowest-venv
+INSTALL_LOWEST := $(BIN)/uv pip install --quiet --system-certs --compile-bytecode --python $(LOWEST) --resolution lowest-direct
+lowest: $(INSTALLED)
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(INSTALL_LOWEST) -r pyproject.toml -e .
+	$(LOWEST)/bin/learngate demo
+	$(LOWEST)/bin/python -P tests/lowest_versions.py http
+	$(INSTALL_LOWEST) -r pyproject.toml --extra gepa --extra mcp --extra recall
+	$(LOWEST)/bin/python -P tests/lowest_versions.py extras
 
 faults: $(INSTALLED)
 	$(BIN)/python -m tests.faults $(ARGS)

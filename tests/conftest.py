@@ -14,7 +14,7 @@ from learngate.local.throwaway import throwaway_home
 from tests.cluster.servers import Servers
 from tests.command import run_command
 
-pytest_plugins = ["tests.selection", "tests.worker.bench"]
+pytest_plugins = ["tests.selection", "tests.worker.bench", "tests.http_server"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -24,28 +24,56 @@ Port = Annotated[
     int | None,
     typer.Option("--port", metavar="PORT", min=0, max=65535, help="Default: the last one used, or any free one."),
 ]
+# `up` runs `serve` with no flags, so each has a variable too.
+ServePort = Annotated[
+    int | None,
+    typer.Option(
+        "--port",
+        metavar="PORT",
+        min=0,
+        max=65535,
+        envvar="LEARNGATE_SERVE_PORT",
+        help="Default: the last one used, or any free one.",
+    ),
+]
+Host = Annotated[
+    str, typer.Option("--host", metavar="HOST", envvar="LEARNGATE_SERVE_HOST", help="The address to listen on.")
+]
+Certificate = Annotated[
+    Path | None,
+    typer.Option("--tls-cert", metavar="FILE", envvar="LEARNGATE_TLS_CERT", help="Serve HTTPS with this PEM chain."),
+]
+CertificateKey = Annotated[
+    Path | None,
+    typer.Option("--tls-key", metavar="FILE", envvar="LEARNGATE_TLS_KEY", help="Its key, if in another file."),
+]
 
 
 @command("serve --port 8080")
 def serve(
-    host: Annotated[str, typer.Option("--host", metavar="HOST", help="The address to listen on.")] = "127.0.0.1",
-    port: Port = None,
+    host: Host = "127.0.0.1",
+    port: ServePort = None,
+    certificate: Certificate = None,
+    certificate_key: CertificateKey = None,
     metrics: Metrics = None,
     openapi: Annotated[bool, typer.Option("--openapi", help="Print the OpenAPI document and exit.")] = False,
     as_json: Json = False,
 ) -> None:
     """Run the HTTP API in the foreground.
 
-    Everything but /health needs a token from `learngate tokens add`.
+    Everything but /health needs a key's signature, or a token from `learngate tokens add`.
     """
     from learngate.daemon.server_health import ServerHealth
-    from learngate.http import api, listening, server
+    from learngate.http import api, listening, server, tls
     from learngate.local.home import Home, write_private
 
     if openapi:
         print(json.dumps(api.document(), indent=2))
         return
     home, ready_file = Home.find(), os.environ.get("LEARNGATE_READY_FILE")
+    context = tls.server_context(certificate, certificate_key)
+    if home.remote:
+        home.uri("server")  # Another server's URL should fail now, and not in every request.
 
     if metrics:
         expose_metrics(ServerHealth(lambda: home.uri("auditor")), metrics)
@@ -57,7 +85,7 @@ def serve(
             print(json.dumps({"url": url}), flush=True)
 
     with listening.listen(home, host, port, supervised=bool(ready_file)) as listener:
-        server.serve(home, listener, ready)
+        server.serve(home, listener, ready, context)
 
 
 @command("tokens add support web-agent --role agent", "add", token_commands)

@@ -8,7 +8,7 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope, Send
 from structlog.typing import FilteringBoundLogger
 
 import learngate
@@ -18,8 +18,11 @@ from learngate.http.failures import failure
 from learngate.http.journal import Journal
 from learngate.http.middleware import RequestChecks
 from learngate.http.routes import lane_of, router
+from learngate.http.signed.answers import refusal
+from learngate.http.signed.routes import SignedRoutes
 from learngate.http.token_clients import TokenClients
 from learngate.http.watchers import Watchers
+from learngate.transport.wire_format import PREFIX
 
 _UNION_MEMBER = re.compile(r"str|bool|float|CaseResult|function-.*|constrained-.*|(dict|list)\[.*")
 
@@ -30,7 +33,13 @@ def application(clients: TokenClients, journal: Journal, allowances: Allowances,
     app.add_middleware(RequestChecks, identify=clients.identify, lane_of=lane_of, allowances=allowances, log=log)
     app.add_exception_handler(RequestValidationError, _validation_response)
     app.add_exception_handler(HTTPException, _routing_response)
-    return app
+    routes = SignedRoutes(clients.home, app.state.watchers, clients.stopping)
+    for_keys = RequestChecks(routes, routes.identify, routes.lane_of, allowances, log, refusal)
+
+    async def by_path(scope: Scope, receive: Receive, send: Send) -> None:
+        await (for_keys if scope["path"].startswith(PREFIX) else app)(scope, receive, send)
+
+    return by_path
 
 
 @cache
@@ -59,6 +68,7 @@ def _app_with_routes() -> FastAPI:
     )
     app.include_router(router)
 
+    @app.head("/health", include_in_schema=False)
     @app.get("/health")
     async def health() -> models.Health:
         """The server is up. It says nothing of the database, since `active` is served without one."""

@@ -3,6 +3,7 @@
 import logging
 import signal
 import socket
+import ssl
 from collections.abc import Callable
 from types import FrameType
 
@@ -24,6 +25,7 @@ def run_app(
     log: FilteringBoundLogger,
     ready: Callable[[], None],
     stopping: Callable[[], None] = lambda: None,
+    tls: ssl.SSLContext | None = None,
 ) -> None:
     """Serve until SIGTERM or SIGINT. It needs the main thread. There is no access log: an address may hold a token."""
     for library in map(logging.getLogger, ("uvicorn", "asyncio")):
@@ -31,7 +33,7 @@ def run_app(
     scale = caps.raise_file_limit()
     config = uvicorn.Config(
         app,
-        http=bounded_protocol(int(caps.CONNECTIONS * scale)),
+        http=bounded_protocol(int(caps.CONNECTIONS * scale), tls),
         backlog=int(caps.BACKLOG * scale),
         log_config=None,
         access_log=False,

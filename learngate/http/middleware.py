@@ -1,10 +1,11 @@
 """The middleware that every request passes before it is routed."""
 
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Awaitable, Callable, Hashable
 from contextlib import ExitStack
 
 from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from structlog.typing import FilteringBoundLogger
 
@@ -24,12 +25,14 @@ class RequestChecks:
     def __init__(
         self,
         app: ASGIApp,
-        identify: Callable[[Request], Hashable],
+        identify: Callable[[Request], Awaitable[Hashable]],
         lane_of: Callable[[Request], Lane],
         allowances: Allowances,
         log: FilteringBoundLogger,
+        refusal: Callable[[Error], Response] = error_response,
     ) -> None:
         self._app, self._identify, self._lane_of, self._allowances, self._log = app, identify, lane_of, allowances, log
+        self._refusal = refusal
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         began, status = time.monotonic(), 0
@@ -47,14 +50,14 @@ class RequestChecks:
             with ExitStack() as held:
                 if scope["path"] != "/health":
                     request = Request(scope)
-                    admitted = self._allowances.admit(self._identify(request), self._lane_of(request))
+                    admitted = self._allowances.admit(await self._identify(request), self._lane_of(request))
                     request.state.allowance = held.enter_context(admitted)
                 await self._app(scope, receive, sending)
         except ClientDisconnect:
             pass
         except Exception as error:
             if isinstance(error, Error):
-                answer = error_response(error)
+                answer = self._refusal(error)
             else:
                 self._log.error("unexpected error", error=frames(error))
                 answer = failure(500, "internal", "The server failed unexpectedly. Please report it.")
@@ -62,6 +65,7 @@ class RequestChecks:
                 status = answer.status_code
                 await answer(scope, receive, send)
         # The route's name and never the path, the query or a header: a caller may have put a token in any of them.
-        grant, route = scope.get("state", {}).get("grant"), getattr(scope.get("route"), "name", None)
+        state = scope.get("state", {})
+        grant, route = state.get("grant"), getattr(scope.get("route"), "name", state.get("route"))
         who = {"pod": grant.pod, "key": grant.name} if grant else {}
         self._log.info("request", route=route, status=status, ms=round((time.monotonic() - began) * 1000), **who)

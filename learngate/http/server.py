@@ -1,6 +1,7 @@
 """Starts and stops the HTTP API's process."""
 
 import socket
+import ssl
 import threading
 from collections.abc import Callable
 
@@ -17,13 +18,15 @@ from learngate.http.tokens import server_folder
 from learngate.local.home import Home
 
 
-def serve(home: Home, listener: socket.socket, ready: Callable[[str], None]) -> None:
+def serve(home: Home, listener: socket.socket, ready: Callable[[str], None], tls: ssl.SSLContext | None = None) -> None:
     """Serve until SIGTERM or SIGINT. `ready` gets the URL. Needs the main thread, but no database."""
     default_timeout()  # A bad setting should fail now, and not in every request.
-    log, url = logger("server"), url_of(listener)
+    log, url = logger("server"), url_of(listener, "https" if tls else "http")
     clients = TokenClients(home, log)
-    if not is_loopback(listener.getsockname()[0]):
-        log.warning("not on loopback: tokens and content travel unencrypted, so put a TLS proxy in front", url=url)
+    if not tls and not is_loopback(listener.getsockname()[0]):
+        log.warning(
+            "not on loopback: tokens and content travel unencrypted, so give --tls-cert or use a TLS proxy", url=url
+        )
     if (scale := caps.raise_file_limit()) < 1:
         log.warning(f"the caps are at {scale:.0%} of their size: raise the hard limit on open files to {caps.FILES}")
     app = application(clients, Journal(server_folder(home) / "journal.sqlite"), Allowances(scale), log)
@@ -33,5 +36,6 @@ def serve(home: Home, listener: socket.socket, ready: Callable[[str], None]) -> 
         ready(url)
 
     threading.Thread(target=clients.follow_tokens, name="learngate-tokens", daemon=True).start()
-    run_app(app, listener, log, started, clients.stopping.set)  # Or it would wait for the streams, which never end.
+    # Unless they are told, it would wait for the streams, which never end.
+    run_app(app, listener, log, started, clients.stopping.set, tls)
     log.info("stopped")

@@ -57,7 +57,7 @@ class TokenClients:
                 self._clients[grant] = Client(session)
             return self._clients[grant]
 
-    def identify(self, request: Request) -> Grant:
+    async def identify(self, request: Request) -> Grant:
         """Who is calling, by the bearer token. It leaves the `grant` and its `client` in the request's state."""
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         grant = tokens.find(self.home, token.strip()) if scheme.lower() == "bearer" else None

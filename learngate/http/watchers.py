@@ -7,12 +7,13 @@ from collections.abc import AsyncGenerator, Callable, Hashable
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from types import TracebackType
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 from learngate.events.errors import Error
 from learngate.local.home import Home
 from learngate.transport.mongo import MongoTransport
-from learngate.transport.protocol import Subject, Transport
+from learngate.transport.protocol import Subject, Subscription, Transport
+from learngate.transport.wire_format import HEARTBEAT_SECONDS as NEWS_SECONDS
 
 T = TypeVar("T")
 
@@ -34,6 +35,13 @@ class Follower(NamedTuple):
     is_open: Callable[[], bool]
 
 
+class News(NamedTuple):
+    """How many changes a subscription has reported so far."""
+
+    changes: int
+    source: Subscription
+
+
 @dataclass
 class _Streams:
     is_open: Callable[[], bool]
@@ -45,9 +53,9 @@ class _Streams:
 
 
 class _Watcher(Generic[T]):
-    """A thread that reads after each change, and wakes the streams if the value is new."""
+    """A thread that reads after each change, and wakes the streams if the value is new. With no `read`, it is News."""
 
-    def __init__(self, transport: Transport, pod: str, subject: Subject, read: Read[T]) -> None:
+    def __init__(self, transport: Transport, pod: str, subject: Subject, read: Read[T] | None) -> None:
         self.value: T | None = None
         self.bug: tuple[Exception, TracebackType | None] | None = None
         self.streams: dict[Hashable, _Streams] = {}
@@ -79,12 +87,14 @@ class _Watcher(Generic[T]):
         with suppress(RuntimeError):  # The loop has closed, since the server is stopping.
             self._loop.call_soon_threadsafe(self._wake)
 
-    def _run(self, transport: Transport, pod: str, subject: Subject, read: Read[T]) -> None:
+    def _run(self, transport: Transport, pod: str, subject: Subject, read: Read[T] | None) -> None:
         while not self.closed.is_set():
             try:
                 with closing(transport.follow(pod, subject)) as subscription:
                     while not self.closed.is_set():
-                        if not self._read(transport, pod, read):
+                        if read is None:
+                            self._announce(subscription)
+                        elif not self._read(transport, pod, read):
                             subscription.changed()
                         self.closed.wait(_GAP_SECONDS)
             except Error:
@@ -92,6 +102,10 @@ class _Watcher(Generic[T]):
             except Exception as error:
                 self._publish(self.value, error)
                 return
+
+    def _announce(self, subscription: Subscription) -> None:
+        changes = self.value.changes if isinstance(self.value, News) else 0
+        self._publish(cast(T, News(changes + subscription.changed(NEWS_SECONDS), subscription)))
 
     def _read(self, transport: Transport, pod: str, read: Read[T]) -> bool:
         try:
@@ -112,8 +126,12 @@ class Watchers:
         self._watchers: dict[Hashable, _Watcher[Any]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
 
+    def news(self, pod: str, subject: Subject, follower: Follower) -> AsyncGenerator[News | None, None]:
+        """Like `follow`, for callers that do their own reading. It yields at least every NEWS_SECONDS."""
+        return self.follow(pod, subject, None, follower)
+
     async def follow(
-        self, pod: str, subject: Subject, read: Read[T], follower: Follower
+        self, pod: str, subject: Subject, read: Read[T] | None, follower: Follower
     ) -> AsyncGenerator[T | None, None]:
         """The latest value of `read`: now, after each change and at each heartbeat. None before the first read.
 
@@ -135,7 +153,7 @@ class Watchers:
             if not streams.wakeups:
                 del watcher.streams[follower.caller]
 
-    def _watcher(self, pod: str, subject: Subject, read: Read[T]) -> _Watcher[T]:
+    def _watcher(self, pod: str, subject: Subject, read: Read[T] | None) -> _Watcher[T]:
         key = pod, subject, read
         if (known := self._watchers.get(key)) and not known.bug:
             return known

@@ -1,13 +1,10 @@
-import subprocess
-import sys
 from contextlib import ExitStack
 
 import httpx
 import pytest
 
 from learngate.http import tokens
-from learngate.local.daemon import environment
-from tests.stories import eventually
+from tests.http_server import Server
 
 CASES = [f"case-{n}" for n in range(30)]
 PROMPT = "You help a team with its code. Be brief, be kind, and say what you checked before you answer.\n"
@@ -17,31 +14,6 @@ POLICY = {
         "canary": {"design": "live", "kinds": ["routing"], "share": 0.5},
     }
 }
-
-
-class Server:
-    """A real `learngate serve`, which comes back on the same port. `bugs` is Python that it runs first."""
-
-    def __init__(self, home, folder, bugs=""):
-        self._program = f"{bugs}\nfrom learngate.cli import main\nmain()"
-        self.home, self.log, self._ready, self.url = home, folder / "server.log", folder / "ready", None
-
-    def start(self):
-        self._ready.unlink(missing_ok=True)
-        port = self.url.rpartition(":")[2] if self.url else "0"
-        with self.log.open("ab") as log:
-            self.process = subprocess.Popen(
-                [sys.executable, "-P", "-c", self._program, "serve", "--port", port],
-                env=environment(self.home) | {"LEARNGATE_READY_FILE": str(self._ready)},
-                stderr=log,
-            )
-        eventually(lambda: self._ready.exists() or self.process.poll() is not None)
-        assert self._ready.exists(), self.log.read_text()
-        self.url = self._ready.read_text()
-
-    def stop(self):
-        self.process.terminate()
-        return self.process.wait(60)
 
 
 @pytest.fixture(scope="session")

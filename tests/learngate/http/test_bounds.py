@@ -11,7 +11,8 @@ from pydantic import ValidationError
 
 from learngate.events import limits
 from learngate.http import bodies, models, tokens
-from tests.learngate.http.conftest import CASES, POLICY, Server, Web
+from tests.http_server import Server
+from tests.learngate.http.conftest import CASES, POLICY, Web
 from tests.learngate.http.test_stream import following
 from tests.stories import eventually
 

@@ -5,7 +5,7 @@ import json
 import httpx
 import pytest
 
-from tests.learngate.http.conftest import Server
+from tests.http_server import Server
 from tests.stories import eventually
 
 BUGS = """

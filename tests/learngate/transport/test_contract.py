@@ -15,17 +15,21 @@ from learngate.client.client import Client
 from learngate.client.reader import session_of
 from learngate.client.session import Session
 from learngate.events.submitted import EvidenceRecorded
-from learngate.local import supervisor
+from learngate.local import pids, supervisor
 from learngate.local.keys import load_key
 from learngate.projections import queries
 from learngate.projections.queries import browsing, commits, measurements, once_active, recall, serving, texts
 from learngate.projections.queries.registry import NAMES, may_run
 from learngate.projections.situations import situation_id
+from learngate.transport.http import HttpTransport
 from learngate.transport.mongo import MongoTransport
 from learngate.transport.protocol import Unreachable
 from tests.stories import SUITE, eventually, promote
 
-TRANSPORTS = {"mongo": lambda team, key: MongoTransport(team.home, key.role)}
+TRANSPORTS = {
+    "mongo": lambda request, team, key: MongoTransport(team.home, key.role),
+    "https": lambda request, team, key: HttpTransport(request.getfixturevalue("tls_url")(team.home), key),
+}
 
 
 @pytest.fixture(params=TRANSPORTS)
@@ -33,7 +37,7 @@ def connect(request):
     """`connect(team, role)` gives a transport with the rights of that role's key."""
     with ExitStack() as opened:
         make = TRANSPORTS[request.param]
-        yield lambda team, role: opened.enter_context(closing(make(team, load_key(team.home, team.pod, role))))
+        yield lambda team, role: opened.enter_context(closing(make(request, team, load_key(team.home, team.pod, role))))
 
 
 def seeded(team, content="Be brief.\n"):
@@ -46,8 +50,28 @@ def team(make_team):
     return seeded(make_team(SUITE))
 
 
-def note(team, version=None):
-    return session_of(team.agent).seal([EvidenceRecorded(version=version or team.baseline, form="trace", note="Hm.")])
+def note(team, version=None, by="agent"):
+    event = EvidenceRecorded(version=version or team.baseline, form="trace", note="Hm.")
+    return session_of(getattr(team, by)).seal([event])
+
+
+def test_submit_gives_the_receipt_and_the_same_one_again(team, connect):
+    transport, envelope = connect(team, "agent"), note(team)
+    eventually(lambda: transport.submit(envelope, 5))
+    receipt = transport.submit(envelope, 5)
+    assert [receipt] == transport.receipts(team.pod, envelope.author, [envelope.id])
+    assert (receipt["digest"], receipt["seq"]) == (envelope.digest, team.operator.checkpoint()["seq"])
+
+
+def test_submit_gives_none_while_the_worker_does_not_answer(team, connect):
+    transport, envelope = connect(team, "agent"), note(team)
+    worker = pids.find(team.home, "worker")
+    worker.suspend()
+    try:
+        assert transport.submit(envelope, 0.1) is None
+    finally:
+        worker.resume()
+    eventually(lambda: transport.receipts(team.pod, envelope.author, [envelope.id]))
 
 
 def test_an_envelope_sent_twice_has_one_receipt(team, connect):
@@ -203,12 +227,13 @@ def test_a_subscription_reports_its_own_pods_changes_only(team, make_team, conne
 
 def test_an_outage_is_unreachable_and_passes(make_team, own_home, connect):
     team = seeded(make_team(SUITE, own_home))
-    transport, envelope = connect(team, "operator"), note(team)
+    transport, envelope = connect(team, "operator"), note(team, by="operator")
     with closing(transport.follow(team.pod, "active")) as subscription:
         assert subscription.changed(60)
         supervisor.down(own_home)
         for call in (
             lambda: transport.send(envelope),
+            lambda: transport.submit(envelope, 0.1),
             lambda: transport.receipts(team.pod, envelope.author, [envelope.id]),
             lambda: transport.read(team.pod, queries.position),
             lambda: list(transport.read(team.pod, commits.export)),

@@ -1,0 +1,197 @@
+"""The transport that reaches a ledger through a learngate server, with a key and no database credential."""
+
+import json
+import math
+import time
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
+from contextvars import ContextVar
+from inspect import signature
+from typing import Any, cast
+from urllib.parse import quote
+
+import urllib3
+from urllib3.exceptions import HTTPError, ProtocolError
+
+from learngate.events.errors import Error, InvalidInput, RateLimited
+from learngate.events.submission import Envelope
+from learngate.local.keys import Key
+from learngate.projections.queries.registry import REVEALS, P, Query, T, name_of
+from learngate.transport.http_subscription import HttpSubscription
+from learngate.transport.protocol import Document, Subject, Subscription, Unreachable
+from learngate.transport.server_address import ServerAddress
+from learngate.transport.wire_format import MEDIA_TYPE, PREFIX, SUBMIT_SECONDS, Credential, error_from
+
+Lines = Generator[Document, None, None]
+
+_CONNECT_SECONDS = 5.0
+_SILENCE_SECONDS = 20.0  # A server at work sends heartbeats.
+_TRIES = 4
+_deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
+
+
+class HttpTransport:
+    """A `Transport` that signs each request with `key`, and has the rights that the pod gives that key."""
+
+    def __init__(self, url: str, key: Key) -> None:
+        self._address, self._key = ServerAddress(url), key
+        self._closed = False
+        # The server's id, and its clock less ours. Its first answer corrects both, so this machine's date is moot.
+        self._server = "0" * 32, 0.0
+        self.after_fork()
+
+    def send(self, envelope: Envelope) -> None:
+        self.submit(envelope, 0)
+
+    def submit(self, envelope: Envelope, seconds: float) -> Document | None:
+        fields = f"{envelope.author}/{envelope.id}/{envelope.signature}/{len(envelope.body)}"
+        route = f"submit/{quote(fields)}/{round(max(0, min(seconds, SUBMIT_SECONDS)) * 1000)}"
+        return cast(Document | None, _outcome(self._ask(envelope.pod, route, envelope.body + envelope.texts)))
+
+    def receipts(self, pod: str, author: str, ids: Sequence[str]) -> list[Document]:
+        body = json.dumps({"author": author, "ids": list(ids)}).encode()
+        return cast(list[Document], _outcome(self._ask(pod, "receipts", body)))
+
+    def read(self, pod: str, query: Query[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        route = f"read/{name_of(query)}"
+        _, _, *given = signature(query).bind(None, pod, *args, **kwargs).arguments.items()
+        arguments: dict[str, Any] = dict(given)
+        progress = arguments.pop("progress", None)
+        lines = self._ask(pod, route, json.dumps(arguments).encode(), may_repeat=REVEALS[query] != "settings")
+        return cast(T, _outcome(lines, progress))
+
+    def follow(self, pod: str, subject: Subject) -> Subscription:
+        self._check_open()
+        return HttpSubscription(lambda: self._ask(pod, f"follow/{subject}", b""))
+
+    @contextmanager
+    def time_limit(self, seconds: float) -> Iterator[None]:
+        earlier = _deadline.set(min(_deadline.get(), time.monotonic() + seconds))
+        try:
+            yield
+        finally:
+            _deadline.reset(earlier)
+
+    def after_fork(self) -> None:
+        self._pool = self._address.new_pool()
+
+    def close(self) -> None:
+        self._closed = True
+        self._pool.close()
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise InvalidInput("This client is closed. Get another from `learngate.connect`.", "closed")
+
+    def _ask(self, pod: str, route: str, body: bytes, *, may_repeat: bool = True) -> Lines:
+        """The lines of the answer. They never just end: the reader stops at the last, or gets an error."""
+        try:
+            response = self._open(f"{PREFIX}{quote(pod, safe='')}/{route}", body, may_repeat)
+            with closing(response):  # One that was read to its end has given its connection back by then.
+                for line in _split(response):
+                    if "error" in (fields := json.loads(line)):
+                        raise error_from(fields["error"])
+                    self._seconds_left()
+                    yield fields
+        except HTTPError as error:
+            self._check_open()
+            raise self._address.explain(error) from None
+        except (ValueError, KeyError, TypeError):
+            raise Unreachable(f"The answer from {self._address.url} is damaged. Try again.") from None
+        raise Unreachable(f"The answer from {self._address.url} was cut short. Try again.")
+
+    def _open(self, target: str, body: bytes, may_repeat: bool) -> urllib3.BaseHTTPResponse:
+        for _ in range(_TRIES):
+            try:
+                response = self._post(target, body)
+            except ProtocolError:
+                # The server may have closed an idle connection just as this request left.
+                if not may_repeat:
+                    raise
+                may_repeat = False
+                continue
+            if response.headers.get("content-type") != MEDIA_TYPE:
+                response.close()
+                raise self._foreign_answer(response)
+            if response.status != 401 or "server" not in (fields := json.loads(response.read())):
+                if response.status == 401:
+                    raise error_from(fields["error"])
+                return response
+            self._server = str(fields["server"]), float(fields["time"]) / 1000 - time.monotonic()
+        raise Unreachable(
+            f"Each request to {self._address.url} reached another server process, or came too late. A load balancer "
+            "must keep a client with one server."
+        )
+
+    def _post(self, target: str, body: bytes) -> urllib3.BaseHTTPResponse:
+        self._check_open()
+        (server, ahead), left = self._server, self._seconds_left()
+        now = round((time.monotonic() + ahead) * 1000)
+        credential = Credential.sign(self._key.signer, server, now, "POST", target, body)
+        return self._pool.urlopen(
+            "POST",
+            self._address.path + target,
+            body,
+            {"Authorization": credential.header()},
+            retries=False,
+            redirect=False,
+            assert_same_host=False,
+            timeout=urllib3.Timeout(total=left, connect=_CONNECT_SECONDS, read=_SILENCE_SECONDS),
+            preload_content=False,
+        )
+
+    def _seconds_left(self) -> float | None:
+        if (left := _deadline.get() - time.monotonic()) <= 0:
+            raise Unreachable(f"The server at {self._address.url} did not answer in time.")
+        return None if left == math.inf else left
+
+    def _foreign_answer(self, response: urllib3.BaseHTTPResponse) -> Error:
+        """What an answer means that is not in the wire format, such as a proxy's."""
+        url, status, wait = self._address.url, response.status, response.headers.get("retry-after", "")
+        if status == 429:
+            seconds = int(wait) if wait.isdecimal() else 1
+            return RateLimited(f"{url} is limiting requests. Try again in {seconds} s.", retry_after=seconds)
+        if status >= 500 or status == 408:
+            return Unreachable(f"{url} answered {status}: the server behind it is away or busy. Try again.")
+        if status == 413:
+            return InvalidInput(f"A proxy at {url} refused the request's size. It must allow 8 MiB.", "too_large")
+        what = "a redirect, which is never followed" if 300 <= status < 400 else "which no server for keys would"
+        return InvalidInput(
+            f"{url} answered {status}, {what}. Set LEARNGATE_URI to the address of `learngate serve` itself, in a "
+            "release that takes keys.",
+            "bad_uri",
+        )
+
+
+def _split(response: urllib3.BaseHTTPResponse) -> Iterator[bytes]:
+    """Each whole line, as soon as it has come."""
+    if not response.headers.get("transfer-encoding") and "content-length" in response.headers:
+        yield from response.read().split(b"\n")[:-1]
+        return
+    pending: list[bytes] = []
+    while chunk := response.read1(2**16):
+        *ends, rest = chunk.split(b"\n")
+        for end in ends:
+            yield b"".join([*pending, end])
+            pending = []
+        pending.append(rest)
+
+
+def _outcome(lines: Lines, progress: Callable[[int], None] | None = None) -> Any:
+    """The answer's result, or an iterator over its items."""
+    while not (line := next(lines)).keys() & {"result", "items"}:
+        if progress and "progress" in line:
+            progress(line["progress"])
+    if "items" in line:
+        return _items(line, lines)
+    lines.close()
+    return line["result"]
+
+
+def _items(line: Document, lines: Lines) -> Iterator[Any]:
+    with closing(lines):
+        while True:
+            yield from line.get("items", ())
+            if line.get("end"):
+                return
+            line = next(lines)

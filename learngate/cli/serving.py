@@ -72,8 +72,7 @@ def serve(
         return
     home, ready_file = Home.find(), os.environ.get("LEARNGATE_READY_FILE")
     context = tls.server_context(certificate, certificate_key)
-    if home.remote:
-        home.uri("server")  # Another server's URL should fail now, and not in every request.
+    home.require_database()
 
     if metrics:
         expose_metrics(ServerHealth(lambda: home.uri("auditor")), metrics)

@@ -9,8 +9,9 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from structlog.typing import FilteringBoundLogger
 
+from learngate.events import full_disk
 from learngate.events.errors import Error
-from learngate.events.logs import frames
+from learngate.events.logs import frames, note_full_disk
 from learngate.http.allowances import Allowances
 from learngate.http.caps import Lane
 from learngate.http.failures import error_response, failure
@@ -58,6 +59,8 @@ class RequestChecks:
         except Exception as error:
             if isinstance(error, Error):
                 answer = self._refusal(error)
+            elif note_full_disk(error, "server") and (full := full_disk.explain(error)):
+                answer = self._refusal(full)
             else:
                 self._log.error("unexpected error", error=frames(error))
                 answer = failure(500, "internal", "The server failed unexpectedly. Please report it.")

@@ -197,7 +197,7 @@ class Recall(BaseModel):
 class Change(BaseModel):
     """The data of one server-sent event. It holds no text, so that nothing erased can come back."""
 
-    type: Literal["proposed", "activated", "rejected"]
+    type: Literal["proposed", "awaiting_approval", "activated", "rejected"]
     seq: int
     kind: str
     version: str

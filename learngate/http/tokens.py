@@ -61,6 +61,7 @@ def key_of(home: Home, grant: Grant) -> Key:
 def add(operator: Client, name: str, role: Role, *, demo: bool = False) -> str:
     """Register a new server-held key, and return its token, which is stored nowhere."""
     home, pod = _home_of(operator), operator.pod
+    home.require_database()  # A token that is made in a member's home would be of no use to the server.
     _check_role(role)
     known = next((key for key in operator.keys() if key["name"] == name), None)
     # A registered key that we hold, with no token, is what a try that timed out leaves behind.

@@ -15,6 +15,7 @@ from learngate.events.store.change_watcher import ChangeWatcher
 from learngate.events.store.connection import open_database, translate
 from learngate.events.store.schema import ACTIVE, LOG, RECEIPTS, VERSIONS, Db, Document
 from learngate.events.submission import Envelope
+from learngate.local import disk
 from learngate.local.home import Home
 from learngate.projections.queries.registry import P, Query, T, name_of
 from learngate.transport.poll_timing import PollTiming
@@ -70,12 +71,12 @@ class MongoTransport:
 
     def on_ledger(self, function: Callable[Concatenate[Db, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Call a function on the whole database, such as the list of pods. `Transport` has no such method."""
-        with _own_errors():
+        with _own_errors(self._home):
             result = function(self._database(), *args, **kwargs)
-        return cast(T, _streamed(result)) if isinstance(result, Iterator) else result
+        return cast(T, _streamed(self._home, result)) if isinstance(result, Iterator) else result
 
     def _database(self) -> Db:
-        with self._lock, _own_errors():
+        with self._lock, _own_errors(self._home):
             if self._closed:
                 raise InvalidInput("This client is closed. Get another from `learngate.connect`.", "closed")
             if self._db is None:
@@ -89,14 +90,16 @@ class _Subscription(ChangeWatcher):
 
 
 @contextmanager
-def _own_errors() -> Iterator[None]:
+def _own_errors(home: Home) -> Iterator[None]:
     try:
         yield
     except PyMongoError as error:
-        ours = translate(error)
-        raise Unreachable(ours.message) if isinstance(ours, Unavailable) else ours from None
+        if not isinstance(ours := translate(error), Unavailable):
+            raise ours from None
+        outage = disk.explain_outage(home, ours)
+        raise Unreachable(outage.message, outage.code) from None
 
 
-def _streamed(items: Iterator[T]) -> Iterator[T]:
-    with _own_errors():
+def _streamed(home: Home, items: Iterator[T]) -> Iterator[T]:
+    with _own_errors(home):
         yield from items

@@ -7,14 +7,9 @@ from learngate.transport.mongo import MongoTransport
 from learngate.transport.protocol import Transport
 
 
-def is_url(address: str | None) -> bool:
-    """Whether this is the address of a learngate server, and not of MongoDB."""
-    return address is not None and address.strip().lower().startswith(("http://", "https://"))
-
-
 def open_transport(home: Home, key: Key | None) -> Transport:
     """A transport with the rights of `key`. Without one it has an auditor's, which only MongoDB gives."""
-    if not home.remote or not is_url(home.remote):
+    if not home.remote or not home.is_url:
         return MongoTransport(home, key.role if key else "auditor")
     if key is None:
         raise InvalidInput("A server answers only to a key. Name one with `--as KEY`, or with key=.", "needs_key")

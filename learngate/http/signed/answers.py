@@ -19,19 +19,19 @@ from learngate.transport.wire_format import HEARTBEAT_SECONDS, MEDIA_TYPE, error
 _BATCH_BYTES = 64 * 1024
 _HEADERS = [(b"content-type", MEDIA_TYPE.encode()), (b"cache-control", b"no-store")]
 _UNAUTHORIZED = ("stale_request", "replayed", "unknown_key", "revoked_key")
-# As the database's driver raises them, these speak of the server's own address and user.
-_SET_UP = ("bad_credentials", "bad_uri", "needs_database")
+# Their messages speak of the server's own folders, database address and user.
+_SET_UP = ("bad_credentials", "bad_uri", "disk_full")
 
 
 def line(fields: Document) -> bytes:
-    return json.dumps(fields, separators=(",", ":"), default=str).encode() + b"\n"
+    return _json(fields) + b"\n"
 
 
 def error_line(error: Error) -> bytes:
     if error.code in ("too_many", "busy"):
         error = Unreachable(error.message, error.code)
-    elif error.code in _SET_UP or (isinstance(error, Unreachable) and "LEARNGATE_URI" in error.message):
-        error = Unreachable("The server cannot reach its database. Its operator can run `learngate status`.")
+    elif error.code in _SET_UP or (isinstance(error, Unreachable) and error.code == Unreachable.code):
+        error = Unreachable(f"The server cannot use its database ({error.code}). Run `learngate status` there.")
     hint = {"server": error.server, "time": error.now} if isinstance(error, Stale) else {}
     return line({"error": error_fields(error), **hint})
 
@@ -76,7 +76,7 @@ class Answer:
                     if is_last:
                         return
                 self._check()
-                raise Unreachable("The server has ended this stream. Connect again.")
+                raise Unreachable("The server has ended this stream. Connect again.", "stream_ended")
         except Error as error:
             if not self._gone:
                 raise
@@ -112,16 +112,25 @@ def _encoded(work: Callable[[], object]) -> Iterator[tuple[bytes, bool]]:
     if not isinstance(result := work(), Iterator):
         yield line({"result": result}), True
         return
-    items: list[str] = []
+    items: list[bytes] = []
     size = 0
     try:
         for item in result:
-            items.append(json.dumps(item, separators=(",", ":"), default=str))
+            items.append(_json(item))
             if (size := size + len(items[-1])) > _BATCH_BYTES:
-                yield f'{{"items":[{",".join(items)}]}}\n'.encode(), False
+                yield _batch(items), False
                 items, size = [], 0
     except Error:
         if items:  # What came before the error is the caller's too.
-            yield f'{{"items":[{",".join(items)}]}}\n'.encode(), False
+            yield _batch(items), False
         raise
-    yield f'{{"items":[{",".join(items)}],"end":true}}\n'.encode(), True
+    yield _batch(items, is_last=True), True
+
+
+def _batch(items: list[bytes], *, is_last: bool = False) -> bytes:
+    return b'{"items":[%s],"end":%s}\n' % (b",".join(items), _json(is_last))
+
+
+def _json(value: object) -> bytes:
+    # Whoever can write a view can put a value there that JSON lacks.
+    return json.dumps(value, separators=(",", ":"), default=str).encode()

@@ -40,6 +40,10 @@ def unknown_key(pod: str, public: str) -> Refused:
     )
 
 
+def revoked_key() -> Refused:
+    return Refused("This key is revoked. An operator can add a new one.", "revoked_key")
+
+
 class Members:
     """Runs on the event loop. One read serves all who wait, so strangers can neither crowd out a key nor add reads."""
 
@@ -60,9 +64,9 @@ class Members:
             if (member := self._known(pod, public)[0]) is None:
                 raise unknown_key(pod, public)
             if self._readings[pod].at < asked:
-                raise Unreachable(f"Pod {pod} has no view of its keys now. If no rebuild is under way, run one.")
+                raise Unreachable(f"Pod {pod} has no view of its keys. Wait for its rebuild, or run one.", "no_views")
         if member.revoked:
-            raise Refused("This key is revoked. An operator can add a new one.", "revoked_key")
+            raise revoked_key()
         return member
 
     def still_has(self, member: Member) -> bool:

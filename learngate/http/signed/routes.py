@@ -21,7 +21,7 @@ from learngate.http.caps import Lane
 from learngate.http.signed import arguments
 from learngate.http.signed.answers import Answer, line
 from learngate.http.signed.freshness import Freshness
-from learngate.http.signed.members import Member, Members, unknown_key
+from learngate.http.signed.members import Member, Members, revoked_key, unknown_key
 from learngate.http.watchers import Follower, Watchers
 from learngate.local.home import Home
 from learngate.projections.queries.registry import REVEALS, may_run, may_see
@@ -92,7 +92,7 @@ class SignedRoutes:
 
     def _check(self, member: Member) -> None:
         if not self._members.still_has(member):
-            raise Refused("This key is revoked. An operator can add a new one.", "revoked_key")
+            raise revoked_key()
 
     def _submit(self, member: Member, fields: str, body: bytes) -> Document | None:
         if not (found := _ENVELOPE.fullmatch(fields)):

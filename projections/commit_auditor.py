@@ -220,8 +220,13 @@ class CommitAuditor:
     def _check_anchors(self, entry: Entry, after: State) -> None:
         if after.seq == 1 and self._root and after.root != self._root:
             self.fault(f"the pod's root key is {after.root}, not the expected {self._root}")
-        if (checkpoint := self._checkpoint) and checkpoint.seq == after.seq and checkpoint.hash != entry.hash:
-            self.fault(f"its hash is {entry.hash[:12]}, the checkpoint's {checkpoint.hash[:12]}. The log was rewritten")
+        if self._checkpoint:
+            self._check_against(self._checkpoint, entry)
+
+    def _check_against(self, checkpoint: Checkpoint, entry: Entry) -> None:
+        if checkpoint.seq == entry.commit.seq and checkpoint.hash != entry.hash:
+            message = f"its hash is {entry.hash[:12]}, the checkpoint's {checkpoint.hash[:12]}. The log was rewritten"
+            self.fault(message, checkpoint.seq)
 
     def _check_deadlines(self, entry: Entry, after: State) -> None:
         due, time = after.due(), entry.commit.time

@@ -34,21 +34,28 @@ _COUNTERS = {
 _VERDICTS = {"VersionPromoted": "promoted", "VersionRejected": "rejected", "VersionRolledBack": "rolled_back"}
 
 
-class Measured(Protocol):
-    """What the metrics are read from: a daemon, or the HTTP server."""
+class Monitored(Protocol):
+    """What /health is read from."""
 
     name: str
-    partition: Partition
-    counts: Counter[str]
-    halted: dict[str, str]
 
     @property
-    def db(self) -> Db: ...
+    def halted(self) -> dict[str, str]: ...
 
     def is_healthy(self) -> bool: ...
 
     def trouble(self) -> str | None:
         """Why it is not healthy, if it knows."""
+
+
+class Measured(Monitored, Protocol):
+    """What the usual metrics are read from: a daemon, or the HTTP server."""
+
+    partition: Partition
+    counts: Counter[str]
+
+    @property
+    def db(self) -> Db: ...
 
 
 class _DaemonCollector(Collector):
@@ -86,8 +93,13 @@ class _DaemonCollector(Collector):
 
 def expose(daemon: Measured, address: str) -> str:
     """Serve /health and /metrics at PORT, on loopback, or at HOST:PORT. Port 0 is any. Returns the URL."""
+    return expose_with(daemon, _DaemonCollector(daemon), address)
+
+
+def expose_with(daemon: Monitored, collector: Collector, address: str) -> str:
+    """Like `expose`, for a process that has metrics of its own."""
     registry = CollectorRegistry()
-    registry.register(_DaemonCollector(daemon))
+    registry.register(collector)
     ProcessCollector(registry=registry)
     metrics = make_wsgi_app(registry)
 

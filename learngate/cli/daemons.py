@@ -13,6 +13,7 @@ import typer
 
 from learngate.cli.app import Json, command
 from learngate.cli.output import answer, warn
+from learngate.cli.webhooks import describe_webhook
 from learngate.events.errors import InvalidInput, some
 from learngate.events.logs import logger
 from learngate.local.home import Home, write_private
@@ -31,7 +32,7 @@ def up(
     detach: Annotated[bool, typer.Option("--detach", "-d", help="Return once all is up.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Run the database, the worker, the projector and the server.
+    """Run the database, the worker, the projector, the notifier and the server.
 
     Any that dies is restarted. With LEARNGATE_URI set, that MongoDB is used and none is started.
     """
@@ -41,7 +42,7 @@ def up(
     from learngate.local.status import status_of
     from learngate.projections import meaning
 
-    home, commands = Home.find(), daemon_commands(SERVER, *["embedder"] * meaning.is_installed())
+    home, commands = Home.find(), daemon_commands(SERVER, "notifier", *["embedder"] * meaning.is_installed())
     if home.remote:
         open_ledger(home, "worker").client.close()
 
@@ -74,8 +75,12 @@ def status(as_json: Json = False) -> None:
     Exits with 3 if the database is unreachable.
     """
     from learngate.local.status import status_of
+    from learngate.webhooks.status import webhooks_of
 
-    found = status_of(Home.find())
+    found = status_of(home := Home.find())
+    if found.get("pods"):
+        for pod, webhooks in webhooks_of(home).items():
+            found["pods"].get(pod, {})["webhooks"] = webhooks
     answer(as_json, found, _describe(found))
     if "error" in found:
         raise typer.Exit(3)
@@ -116,6 +121,17 @@ def projector(partition: Share = "1/1", metrics: Metrics = None, _: Json = False
     home, share = Home.find(), _partition(partition)
     db = open_ledger(home, "projector")
     _run(Projector(db, share, open_snapshots(home, db, "projector")), metrics)
+
+
+@command("notifier")
+def notifier(partition: Share = "1/1", metrics: Metrics = None, _: Json = False) -> None:
+    """Run the daemon that sends webhooks."""
+    from learngate.local.startup import open_ledger, open_snapshots
+    from learngate.webhooks.notifier import Notifier
+
+    home, share = Home.find(), _partition(partition)
+    db = open_ledger(home, "notifier")
+    _run(Notifier(db, share, open_snapshots(home, db, "notifier")), metrics)
 
 
 @command("embedder")
@@ -173,6 +189,7 @@ def _describe(found: dict[str, Any]) -> str:
     rows = [("home", found["home"])]
     for name, each in found["processes"].items():
         rows.append((name, f"pid {each['pid']}" + (f", {each['metrics']}/metrics" if each["metrics"] else "")))
+    rows += [("trouble", each) for each in found.get("troubles", ())]
     if "error" in found:
         rows.append(("trouble", found["error"]["message"]))
     else:
@@ -196,6 +213,7 @@ def _describe_pod(pod: str, found: dict[str, Any]) -> Iterator[str]:
             f"Outcomes that have not found their runs: {unmatched['waiting']:,} waiting, {unmatched['dropped']:,} "
             "dropped. If these grow, check that the app reports each outcome under the id of its run."
         )
+    yield from map(describe_webhook, found.get("webhooks", ()))
     for plan, trials in found["wear"].items():
         advice = " They are worn, and an agent may have learned them. Add or replace cases, until most are new."
         yield f"The cases of plan {plan} have served {count(trials, 'trial')}.{advice * (trials >= WORN_TRIALS)}"

@@ -1,0 +1,1 @@
+"""The notifier, which tells a team what has happened in a pod by posting to its webhooks."""

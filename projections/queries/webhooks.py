@@ -1,0 +1,52 @@
+"""Queries that add, list and remove a pod's webhooks. No answer holds a secret, or more of an address than its host."""
+
+from learngate.events.checkpoint import Checkpoint
+from learngate.events.commit import Entry, as_iso
+from learngate.events.errors import InvalidInput, NotFound, Refused
+from learngate.events.store import log, webhooks
+from learngate.events.store.schema import Db, Document
+from learngate.events.webhook import MOST_WEBHOOKS, Webhook
+from learngate.projections import queries
+from learngate.projections.queries.registry import query
+
+
+@query(reveals="settings")
+def add(db: Db, pod: str, record: str, signature: str) -> None:
+    """Store a webhook that an operator signed. Its messages begin after the log's head."""
+    webhook, head = Webhook.read(record, signature), log.head(db, pod)
+    if head is None:
+        raise NotFound(f"Pod {pod} has no log. `learngate init {pod}` makes one.", "unknown_pod")
+    start = Checkpoint.of(Entry.read(head))
+    standing = webhook and queries.standing(db, pod, webhook.author)
+    if not (webhook and standing and (webhook.ledger, webhook.pod, standing[1]) == (start.ledger, pod, "operator")):
+        raise Refused(f"A webhook must be signed by an operator of pod {pod}. Use `--as operator`.", "forbidden")
+    if len(webhooks.of_pod(db, pod).keys() - {webhook.id}) >= MOST_WEBHOOKS:
+        raise InvalidInput(f"A pod may have {MOST_WEBHOOKS} webhooks. `learngate webhooks remove` makes room.", "limit")
+    webhooks.insert(db, pod, webhook.id, record, signature, start.model_dump())
+
+
+@query(reveals="settings")
+def listed(db: Db, pod: str) -> list[Document]:
+    """Each webhook's id, host and format, since when and why it fails, and how many messages it is `behind`."""
+    found = []
+    for id, stored in webhooks.of_pod(db, pod).items():
+        webhook, stopped = Webhook.read(stored.get("record"), stored.get("signature")), stored.get("stopped") or {}
+        since = stopped.get("since") or stored.get("failing_since")
+        found.append(
+            {
+                "id": id,
+                "host": webhook and webhook.address.host,
+                "format": webhook and webhook.format,
+                "failing_since": since and as_iso(since),
+                "last_error": stopped.get("why") or stored.get("error"),
+                "behind": webhooks.waiting(db, pod, id),
+            }
+        )
+    return found
+
+
+@query(reveals="settings")
+def remove(db: Db, pod: str, id: str) -> None:
+    if not webhooks.delete(db, pod, id):
+        # Not quoted: someone may have given the address.
+        raise NotFound(f"Pod {pod} has no webhook with that id. `learngate webhooks list {pod}` shows the ids.")

@@ -1,0 +1,246 @@
+"""The real notifier, on a ledger of its own, with receivers on loopback."""
+
+import json
+import time
+from contextlib import ExitStack
+from urllib.request import urlopen
+
+import pytest
+import standardwebhooks
+
+from learngate.client import webhooks
+from learngate.client.reader import session_of
+from learngate.events.errors import InvalidInput, NotFound, Refused
+from learngate.events.signing import Signer
+from learngate.events.store.connection import open_database
+from learngate.events.webhook import MOST_WEBHOOKS, Webhook
+from learngate.local import pids
+from learngate.local.daemon import ready_text
+from learngate.local.logs import log_file
+from learngate.local.throwaway import throwaway_home
+from learngate.projections.queries import webhooks as queries
+from tests.receiver import PATH, Receiver
+
+PROMPT = "You answer questions about invoices for the billing team.\nBe brief.\n"
+CASES = [f"c{number}" for number in range(30)]
+
+
+def policy(**plan):
+    return {"kinds": {"prompt": {"approval": True}}, "plans": {"evals": {"design": "suite", "cases": CASES, **plan}}}
+
+
+@pytest.fixture(scope="module")
+def home(mongod):
+    with throwaway_home(more=["notifier"]) as made:
+        yield made
+
+
+@pytest.fixture
+def team(make_team, home):
+    made = make_team(policy(), home)
+    made.operator.seed("prompt", PROMPT)
+    yield made
+    for each in listed(made):
+        webhooks.remove(session_of(made.operator), each["id"])
+
+
+@pytest.fixture
+def receive():
+    with ExitStack() as receivers:
+        yield lambda answer=200: receivers.enter_context(Receiver(answer))
+
+
+@pytest.fixture
+def db(home):
+    with ExitStack() as clients:
+
+        def as_role(role):
+            opened = open_database(home.uri(role))
+            clients.enter_context(opened.client)
+            return opened
+
+        yield as_role
+
+
+def add(team, receiver, format="json", by=None):
+    return webhooks.add(session_of(by or team.operator), receiver.url, format)
+
+
+def listed(team):
+    return webhooks.listed(session_of(team.operator))
+
+
+def eventually(read, seconds=40):
+    deadline = time.monotonic() + seconds
+    while not (found := read()):
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+    return found
+
+
+def promote(team):
+    candidate = team.agent.propose("prompt", PROMPT + "Name the invoice.\n", summary="A summary of invoices")
+    team.verifier.record(candidate.id, parent=dict.fromkeys(CASES, 0), candidate=dict.fromkeys(CASES, 1))
+    team.reviewer.approve(candidate.id)
+    return candidate
+
+
+def add_keys(team, *names):
+    for name in names:
+        team.operator.add_key(name, "agent", public=Signer.generate().public)
+
+
+def names(bodies):
+    return [each["data"]["name"] for each in bodies]
+
+
+def test_a_change_is_told_from_its_proposal_to_its_rollback(team, receive, cli, home):
+    plain, slack = receive(), receive()
+    made = cli("webhooks", "add", team.pod, plain.url, "--json", home=home).json
+    cli("webhooks", "add", team.pod, "-", "--format", "slack", home=home, stdin=slack.url.encode() + b"\r\n")
+    candidate = promote(team)
+    team.reviewer.rollback("prompt", reason="Customers complained")
+
+    bodies = plain.wait(3)
+    assert [each["type"] for each in bodies] == ["version.awaiting_approval", "version.promoted", "version.rolled_back"]
+    assert {each["data"]["version"] for each in bodies} == {candidate.id}
+    assert (bodies[2]["data"]["by"], bodies[2]["data"]["reason"]) == ("reviewer", "Customers complained")
+    assert set(made) == {"id", "secret"}
+    assert [standardwebhooks.Webhook(made["secret"]).verify(each.body, each.headers) for each in plain.taken] == bodies
+    assert {each.path for each in plain.taken} == {PATH}
+
+    in_slack = slack.wait(3)[2]["blocks"][-1]["elements"][0]["text"]
+    assert json.loads(in_slack) == bodies[2]["checkpoint"]
+    assert team.operator.audit(checkpoint=in_slack).ok
+    assert not any(b"invoice" in each.body for each in plain.taken + slack.taken)
+    assert json.load(urlopen(ready_text(home, "notifier", ".metrics") + "/health"))["ok"]
+
+
+def test_a_dead_receiver_delays_no_other_shows_in_status_and_gets_all_after_a_crash(team, receive, cli, home):
+    dead, hanging, sound = receive(500), receive(lambda _: hanging.closed.wait(60)), receive()
+    made = add(team, dead)
+    add(team, hanging), add(team, sound)
+    add_keys(team, "a", "b", "c")
+    assert names(sound.wait(3)) == ["a", "b", "c"]
+    assert len(hanging.requests) <= 1
+
+    def failing():
+        return [each for each in listed(team) if each["last_error"] == "HTTP 500" and each["behind"] == 3]
+
+    (row,) = eventually(failing)
+    assert (row["id"], row["host"], bool(row["failing_since"])) == (made["id"], "127.0.0.1", True)
+    status = cli("status", home=home).out
+    assert f"Webhook {made['id']} to 127.0.0.1 (json) has 3 messages waiting. FAILING since" in status
+
+    pids.find(home, "notifier").kill()
+    add_keys(team, "d")
+    dead.answer = 200
+    assert names(dead.wait(4)) == ["a", "b", "c", "d"]
+    attempts = [(each.headers["webhook-id"], each.body) for each in dead.requests]
+    assert len(attempts) > 4 == len(set(attempts)) == len(dict(attempts))
+    eventually(lambda: any(each == row | {"failing_since": None, "last_error": None, "behind": 0} for each in listed(team)))
+
+    shown = [status, cli("status", "--json", home=home).out, cli("webhooks", "list", team.pod, home=home).out]
+    shown += [cli("export", team.pod, home=home).out, log_file(home, "notifier").read_text()]
+    assert all(shown) and not any("the-secret" in each or made["secret"] in each for each in shown)
+
+
+def test_a_message_in_flight_at_a_crash_comes_again_with_its_id(team, receive, home):
+    receiver = receive(lambda _: receiver.closed.wait(60))
+    add(team, receiver)
+    add_keys(team, "a", "b")
+    receiver.until(lambda: receiver.requests)
+    receiver.answer = 200
+    pids.find(home, "notifier").kill()
+    assert names(receiver.wait(2)) == ["a", "b"]
+    assert receiver.requests[0].headers["webhook-id"] == receiver.taken[0].headers["webhook-id"]
+
+
+def test_a_new_webhook_starts_at_the_head_and_a_removed_one_gets_no_more(team, receive):
+    first, second = receive(), receive()
+    made = add(team, first)
+    add_keys(team, "a")
+    first.wait(1)
+    add(team, second)
+    webhooks.remove(session_of(team.operator), made["id"])
+    add_keys(team, "b")
+    assert (names(second.wait(1)), names(first.wait(1))) == (["b"], ["a"])
+    with pytest.raises(NotFound) as raised:
+        webhooks.remove(session_of(team.operator), first.url)
+    assert "the-secret" not in str(raised.value)
+
+
+def test_a_near_deadline_is_told_once(team, receive):
+    team.operator.set_policy(policy(deadline="6s"))
+    add(team, receiver := receive())
+    team.agent.propose("prompt", PROMPT + "Name the invoice.\n", summary="Name it")
+    bodies = receiver.wait(3)
+    assert [each["type"] for each in bodies] == ["version.awaiting_approval", "version.deadline_near", "version.rejected"]
+    assert bodies[1]["data"]["awaits_approval"] and "approval_missing" in bodies[2]["data"]["reasons"]
+
+
+def test_a_reason_that_is_erased_while_its_message_waits_is_not_sent(team, receive):
+    candidate = promote(team)
+    add(team, receiver := receive(503))
+    team.reviewer.rollback("prompt", reason="Ana complained")
+    receiver.until(lambda: receiver.requests)
+    team.operator.erase(candidate.id, reason="Private")
+    seen = len(receiver.requests)
+    receiver.until(lambda: len(receiver.requests) > seen + 1)
+    assert json.loads(receiver.requests[0].body)["data"]["reason"] == "Ana complained"
+    assert json.loads(receiver.requests[-1].body)["data"]["reason"] is None
+
+
+def test_only_an_operator_reaches_webhooks(team, receive, db):
+    made = add(team, receiver := receive())
+    for role in ("agent", "app", "verifier", "reviewer"):
+        session = session_of(getattr(team, role))
+        for call, arguments in ((webhooks.add, [receiver.url]), (webhooks.listed, []), (webhooks.remove, [made["id"]])):
+            with pytest.raises(Refused):
+                call(session, *arguments)
+        with pytest.raises(Exception, match="not authorized"):
+            db(role)["webhooks"].find_one()
+    for _ in range(MOST_WEBHOOKS - 1):
+        add(team, receiver)
+    with pytest.raises(InvalidInput, match="may have 20 webhooks"):
+        add(team, receiver)
+
+
+def test_someone_who_writes_the_database_cannot_point_a_webhook_elsewhere(team, receive, db):
+    edited, resigned, witness, elsewhere = receive(), receive(), receive(), receive()
+    ids = [add(team, each)["id"] for each in (edited, resigned, witness)]
+    stored, agent = db("operator")["webhooks"], session_of(team.agent).key.signer
+    where = [{"_id": f"webhook/{team.pod}/{id}"} for id in ids]
+    records = [stored.find_one(each)["record"] for each in where]
+    stored.update_one(where[0], {"$set": {"record": records[0].replace(edited.url, elsewhere.url)}})
+    own = Webhook.model_validate_json(records[1]).model_copy(update={"url": elsewhere.url, "author": agent.public})
+    stored.update_one(where[1], {"$set": dict(zip(("record", "signature"), own.signed(agent), strict=True))})
+    stored.insert_one({"_id": f"message/{team.pod}/{ids[2]}/{0:012}/made-up", "message": "{}", "mac": "0"})
+    with pytest.raises(Refused, match="signed by an operator"):
+        session_of(team.operator).read(queries.add, *own.signed(agent))
+
+    add_keys(team, "a")
+    assert names(witness.wait(1)) == ["a"]
+    eventually(lambda: {each["id"] for each in listed(team) if "was changed" in str(each["last_error"])} == {*ids[:2]})
+    assert not elsewhere.requests
+
+
+def test_a_webhook_ends_with_the_revocation_of_its_author(team, receive):
+    team.operator.add_key("second", "operator")
+    theirs, ours = receive(), receive()
+    add(team, theirs, by=team.connect("second")), add(team, ours)
+    team.operator.revoke_key("second")
+    add_keys(team, "a")
+    assert names(ours.wait(2)) == ["second", "a"]
+    eventually(lambda: any("revoked" in str(each["last_error"]) and not each["behind"] for each in listed(team)))
+    assert names(theirs.wait(1)) == ["second"]
+
+
+def test_a_cut_log_is_told_with_the_checkpoint_that_proves_it(team, receive, db, home):
+    add(team, receiver := receive())
+    add_keys(team, "a")
+    (told,) = receiver.wait(1)
+    db("admin")["log"].delete_one({"pod": team.pod, "seq": told["data"]["seq"]})
+    cut, halted = receiver.wait(3)[1:]
+    assert (cut["type"], halted["type"], cut["checkpoint"]) == ("pod.halted", "pod.halted", told["checkpoint"])
+    assert not team.operator.audit(checkpoint=cut["checkpoint"]).ok

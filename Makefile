@@ -23,7 +23,7 @@ test: $(INSTALLED)
 
 # The lowest declared version of every direct dependency. The extras come second, since they raise some of the others.
 LOWEST := build/lowest-venv
-INSTALL_LOWEST := $(BIN)/uv pip install --quiet --system-certs --compile-bytecode --python $(LOWEST) --resolution lowest-direct
+INSTALL_LOWEST := $(BIN)/uv pip install --quiet --system-certs --python $(LOWEST) --resolution lowest-direct
 lowest: $(INSTALLED)
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
 	$(INSTALL_LOWEST) -r pyproject.toml -e .

@@ -19,6 +19,7 @@ import learngate
 
 COMMAND = [sys.executable, "-P", "-m", "learngate"]
 TEXT = "Be brief, {{name}}.\n"
+NEED_RECALL = ("learngate.projections.embedder", "learngate.projections.vectors", "learngate.client.vector_index")
 
 
 def run(*arguments):
@@ -44,9 +45,6 @@ def try_http(url):
     for module in pkgutil.walk_packages(learngate.__path__, "learngate."):
         if not module.name.startswith(("learngate.__main__", "learngate.mcp.", "learngate.gepa", *NEED_RECALL)):
             importlib.import_module(module.name)
-
-
-NEED_RECALL = ("learngate.projections.embedder", "learngate.projections.vectors", "learngate.client.vector_index")
 
 
 async def try_extras():

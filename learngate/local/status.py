@@ -11,6 +11,7 @@ from learngate.events.errors import Error, Unavailable
 from learngate.events.store import log
 from learngate.events.store.connection import open_database, translate_errors, without_credentials
 from learngate.events.store.schema import INBOX, VERSIONS, Db, Document
+from learngate.events.store.stream_rights import missing_right
 from learngate.local import disk, supervisor
 from learngate.local.daemon import ready_text, server_url
 from learngate.local.home import Home
@@ -34,6 +35,7 @@ def status_of(home: Home) -> dict[str, Any]:
     try:
         db = open_database(uri := home.uri("auditor"))
         with db.client, translate_errors():
+            found["troubles"] += filter(None, [missing_right(db)])
             shown, heads = {each["_id"]: each for each in queries.pods(db)}, log.heads(db)
             backlog = db[INBOX].count_documents({})
             pods = {pod: _pod(db, pod, heads.get(pod, 0), shown.get(pod, {})) for pod in sorted(heads | shown)}
@@ -48,17 +50,18 @@ def _troubles(home: Home, metrics: dict[str, str | None]) -> list[str]:
     """What keeps work from being done though the database can be read."""
     if message := disk.lack_of_room(home):
         return [message]
-    return [f"The {name} reports: {why}" for name, url in metrics.items() if url and (why := _full_disk_of(url))]
+    return [f"The {name} reports: {why}" for name, url in metrics.items() if url and (why := _trouble_of(url))]
 
 
-def _full_disk_of(url: str) -> str | None:
-    """What a daemon's /health says of a full disk."""
+def _trouble_of(url: str) -> str | None:
+    """What a daemon's /health says is wrong."""
     with (
         suppress(OSError, HTTPException, ValueError),
         closing(HTTPConnection(urlsplit(url).netloc, timeout=2)) as daemon,
     ):
         daemon.request("GET", "/health")
-        return str(json.load(daemon.getresponse()).get("disk") or "")
+        health = json.load(daemon.getresponse())
+        return str(health.get("disk") or health.get("why") or "")
     return None
 
 

@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import shutil
+import socket
 import sqlite3
 import time
 from http.client import HTTPConnection
@@ -36,6 +37,13 @@ OUT_OF_DISK_SPACE = 14031
 @pytest.fixture(autouse=True)
 def no_full_disk_so_far(monkeypatch):
     monkeypatch.setattr(full_disk, "_met", None)
+
+
+@pytest.fixture
+def closed_port():
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield held.getsockname()[1]
 
 
 def no_space(*_, **__):
@@ -145,13 +153,15 @@ def test_status_names_a_disk_that_has_almost_no_room(cli, monkeypatch):
     assert "is full: 90 MiB are free" in cli("status").out
 
 
-def test_a_mongod_that_died_of_a_full_disk_is_named_by_up_status_and_the_client(tmp_path, offline_cli):
+def test_a_mongod_that_died_of_a_full_disk_is_named_by_up_status_and_the_client(tmp_path, offline_cli, closed_port):
     home, program = Home(tmp_path / "home"), tmp_path / "mongod"
     last_words = {"s": "E", "msg": "WiredTiger error message", "attr": {"error": 28, "message": os.strerror(28)}}
     program.write_text(f"#!/bin/sh\necho '{json.dumps(last_words)}'\nexit 14\n")
     program.chmod(0o700)
     with pytest.raises(Unavailable, match=r"disk of .* was full"):
         LocalDatabase(home, program).start()
+    settings = {"port": closed_port, "passwords": {"auditor": "secret"}}  # As an earlier start left them.
+    home.database_file.write_text(json.dumps(settings))
     assert offline_cli("status", "--json").json["error"]["code"] == "disk_full"
     with pytest.raises(Unavailable, match=r"disk of .* was full"), learngate.connect("pod", None) as reader:
         reader.history()

@@ -265,7 +265,7 @@ def test_waiting_writes_hold_up_no_read(team, host, monkeypatch):
     assert not any(each.result(90).is_error for each in writes)
 
 
-@pytest.mark.parametrize("broken", ["learngate.mcp.server._require_agent", "learngate.client.client.Client.propose"])
+@pytest.mark.parametrize("broken", ["learngate.mcp.server._require_agent", "learngate.client.session.Session.seal"])
 def test_a_bug_is_logged_with_its_frames_and_without_the_text(host, monkeypatch, capsys, caplog, broken):
     def bug(*_, **__):
         raise KeyError("Jane Roe")

@@ -271,7 +271,9 @@ def test_a_bug_is_logged_with_its_frames_and_without_the_text(host, monkeypatch,
         raise KeyError("Jane Roe")
 
     monkeypatch.setattr(broken, bug)
-    told = host.error("propose", kind="prompt", content="Be kind.\n", summary="Kinder")
+    told = host.error(
+        "propose_changes", kind="prompt", summary="Kinder", replacements=[{"old": "brief", "new": "kind"}]
+    )
     logged = capsys.readouterr().err
     assert json.loads(logged)["error"][0]["frames"][-1].endswith(".bug")
     assert "Jane" not in told + logged + caplog.text

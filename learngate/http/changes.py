@@ -1,4 +1,4 @@
-"""A pod's proposals, activations and rejections in a fixed order, worked out from the versions view.
+"""A pod's proposals, needs for approval, activations and rejections in a fixed order, from the versions view.
 
 A version keeps the seq of its proposal, its verdict and each activation. So the whole sequence can be repeated from
 any point, by a role that may not read the log.
@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 
 from learngate.events.errors import InvalidInput, Unavailable
 from learngate.http.models import Change
-from learngate.projections.queries import browsing
+from learngate.projections.queries import approvals, browsing
 from learngate.transport.protocol import Document, Transport
 
 _LAST = sys.maxsize
@@ -41,11 +41,15 @@ def between(transport: Transport, pod: str, after: EventId, position: int) -> tu
     """
     versions = {version["number"]: version for version in transport.read(pod, browsing.changed_since, after.seq)}
     ranked = sorted((each for version in versions.values() for each in _changes(version)), key=lambda each: each[0])
+    needed = set(transport.read(pod, approvals.needed_since, after.seq)) if versions else set()
+    waited = {
+        each["id"] for each in versions.values() if each["id"] in needed and each["decided"] != each["proposed"]["seq"]
+    }
     found = [
         (EventId(seq, nth), change)
         for seq, commit in groupby((change for _, change in ranked), lambda change: change.seq)
         for nth, change in enumerate(commit, 1)
-        if after < (seq, nth) and seq <= position
+        if after < (seq, nth) and seq <= position and (change.type != "awaiting_approval" or change.version in waited)
     ]
     if found and transport.read(pod, browsing.count_versions) < max(versions):
         raise Unavailable("The views are being rebuilt.")
@@ -58,6 +62,8 @@ def _changes(version: Document) -> Iterator[tuple[tuple[int, int, str, int], Cha
     if version["parent"] or rejected:  # Otherwise it is a baseline, which nobody proposed.
         seq = version["proposed"]["seq"]
         yield (seq, 0, "", number), Change(type="proposed", seq=seq, **about)
+        # Last in its commit, and numbered whether or not it is sent, so that no other event's id depends on it.
+        yield (seq, 3, "", number), Change(type="awaiting_approval", seq=seq, **about)
     for each in version["activations"]:
         change = Change(type="activated", seq=each["seq"], cause=each["cause"], undid=each["undid"], **about)
         yield (change.seq, 1, kind, each["order"]), change

@@ -48,6 +48,7 @@ def restore(
     progress: Callable[[int], None] = lambda _: None,
 ) -> Restored:
     """Write an export into the database, if all of it passes the audit. Safe to repeat."""
+    home.require_database()
     # What is written must be what was audited, even if the file changes or is a pipe.
     with tempfile.TemporaryFile("w+", encoding="utf-8", newline="\n") as copy:
         report = audit_export(_copied(lines, copy), checkpoint, root, progress)

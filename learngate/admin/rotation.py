@@ -26,6 +26,7 @@ class Rotated:
 
 def rotate_worker(home: Home, public: str | None, operator: str, timeout: float | None = None) -> Rotated:
     """Move to the key `public`, made on the workers' machine. With None, make one and switch this home's worker."""
+    home.require_database("For one pod, `keys add --role worker --public HEX` and `keys revoke` work over a URL.")
     current = worker_key_file(home)
     # It stays until the last pod is done, so that another try goes on with the same key.
     following = current.with_suffix(".next.key")

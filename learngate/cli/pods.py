@@ -150,27 +150,52 @@ def add_key(
     timeout: Timeout = None,
     as_json: Json = False,
 ) -> None:
-    """Register a key."""
+    """Register a key.
+
+    With --public, it prints the command that gives the key's holder the pod's root.
+    """
+    from learngate.client.reader import session_of
+
     public = _public(public, "new")
     with connect(pod, key, timeout) as client:
         receipt = client.add_key(name, role, public=public, demo=demo)
         added = next(each for each in client.keys() if each["name"] == name)
-    answer(as_json, added | {"seq": receipt.seq}, f"Key {name} has the role {role} from seq {receipt.seq}.")
+        root = session_of(client).cache.root()
+    text = f"Key {name} has the role {role} from seq {receipt.seq}."
+    if public and root and role != "worker":
+        pinning = f"learngate keys new {pod} {name} --role {role} --root {root}"
+        text += f" So that it trusts this pod alone, its holder runs:\n  {pinning}"
+    answer(as_json, added | {"seq": receipt.seq, "root": root}, text)
 
 
 @command("keys new support nightly --role verifier", "new", key_commands)
-def new_key(pod: Pod, name: KeyName, role: KeyRole, as_json: Json = False) -> None:
+def new_key(
+    pod: Pod,
+    name: KeyName,
+    role: KeyRole,
+    root: Annotated[str | None, typer.Option(metavar="HEX", help="The pod's root, from `keys add`.")] = None,
+    as_json: Json = False,
+) -> None:
     """Make a key here, for an operator elsewhere to register.
 
-    It needs no database.
+    The secret stays in this home. A key of that name is kept, so --root can be added later. It needs no database.
     """
     from learngate.local.home import Home
-    from learngate.local.keys import key_file, make_key
+    from learngate.local.keys import key_file, make_key, set_root
 
-    public, path = make_key(Home.find(), pod, name, role).signer.public, key_file(Home.find(), pod, name)
-    registering = f"learngate keys add {pod} {name} --role {role} --public {public}"
-    text = f"Made {path}. An operator registers it with:\n  {registering}"
-    answer(as_json, {"name": name, "role": role, "key": public, "file": str(path)}, text)
+    home, root = Home.find(), _public(root, "add", "--root")
+    was_there = (path := key_file(home, pod, name)).exists()
+    made = make_key(home, pod, name, role)
+    if root and made.root not in (None, root):
+        way_out = f"If the pod was made anew, run `learngate forget {pod} --root {root}`."
+        raise InvalidInput(f"Key {name} already has another root, {made.root}. {way_out}", "bad_root")
+    set_root(home, pod, name, root := root or made.root)
+    public = made.signer.public
+    text = f"{'Kept' if was_there else 'Made'} {path}."
+    text += f" It trusts only the pod with the root {root[:16]}." if root else ""
+    text += f" {'Unless that is done, an' if was_there else 'An'} operator registers it with:\n"
+    text += f"  learngate keys add {pod} {name} --role {role} --public {public}"
+    answer(as_json, {"name": name, "role": role, "key": public, "file": str(path), "root": root}, text)
 
 
 @command("keys list support", "list", key_commands)
@@ -244,7 +269,7 @@ def rotate_worker_key(
     answer(as_json, outcome, "\n".join(lines), yes=not rotated.left)
 
 
-def _public(text: str | None, maker: str) -> str | None:
+def _public(text: str | None, maker: str, option: str = "--public") -> str | None:
     if text and not re.fullmatch("[0-9a-fA-F]{64}", text):
-        raise InvalidInput(f"--public takes the 64 hex digits that `learngate keys {maker}` prints.", "usage")
+        raise InvalidInput(f"{option} takes the 64 hex digits that `learngate keys {maker}` prints.", "usage")
     return text and text.lower()

@@ -85,8 +85,17 @@ class ActiveCache:
 
     def root(self) -> str | None:
         """The public key that founded the pod, if this client knows it."""
-        self.refresh()
-        return (self._findings and self._findings.memory.root) or next(iter(self._key_roots), None)
+        return self.findings().memory.root or next(iter(self._key_roots), None)
+
+    def roots(self) -> tuple[str, ...]:
+        """The roots that the user or the key's file allows. Empty if neither names one."""
+        return self._set_roots or self._key_roots
+
+    def findings(self) -> Findings:
+        """What the client knows after checking everything afresh."""
+        self.refresh(everything=True, history=True)
+        assert self._findings
+        return self._findings
 
     def refresh(self, everything: bool = False, history: bool = False) -> None:
         """Read and check what has changed. The arguments are those of `ViewCheck.run`."""
@@ -95,7 +104,7 @@ class ActiveCache:
         while True:
             before, stamp = self._findings, self._file.stamp()
             known = before if before and stamp == self._stamp else self._with_file(before)
-            check = ViewCheck(self._transport, self._pod, known, self._set_roots or self._key_roots)
+            check = ViewCheck(self._transport, self._pod, known, self.roots())
             try:
                 after = check.run(everything=everything, history=history or before is None)
             except Error:
@@ -142,7 +151,7 @@ class ActiveCache:
         stored, known = self._file.load(), before or Findings(Memory())
         if stored.root and stored.cleared > self._made:
             self._key_roots = ()  # The key's file was read before the pod was made anew or given another root.
-        if (roots := self._set_roots or self._key_roots) and stored.root and stored.root not in roots:
+        if (roots := self.roots()) and stored.root and stored.root not in roots:
             stored = Memory(cleared=stored.cleared)
         memory, held = known.memory.joined(stored), known.memory.kinds
         if not stored.kinds:

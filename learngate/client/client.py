@@ -330,7 +330,8 @@ def connect(
 ) -> Client:
     """A client that signs with `key`: a name in this home, or a key file's path. With None, it only reads.
 
-    `home` defaults to LEARNGATE_HOME, and then `uri` to LEARNGATE_URI. `timeout` bounds each write, in seconds.
+    `home` defaults to LEARNGATE_HOME, and then `uri` to LEARNGATE_URI: MongoDB's address, or a server's URL. Over a
+    URL, None reads with the home's key that may see most. `timeout` bounds each write, in seconds.
     `root`, or LEARNGATE_ROOT, is the public key that must have founded the pod.
     """
     found = Home.find(home, uri, root)

@@ -3,13 +3,14 @@
 import asyncio
 import os
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import datetime
 from types import TracebackType
 from typing import Any, Self
 
 from learngate.client import lookups
-from learngate.client.checkpoints import CheckpointSource, checkpoint_from
+from learngate.client.auditing import audit as audit
+from learngate.client.checkpoints import CheckpointSource
 from learngate.client.drafting import format_of
 from learngate.client.recall import Recall, Recaller
 from learngate.client.session import Session
@@ -18,7 +19,7 @@ from learngate.events.commit import NEWEST_ENGINE
 from learngate.events.errors import BrokenLog, Error, NotFound, Unavailable, some
 from learngate.projections import queries
 from learngate.projections.queries import commits
-from learngate.projections.report import Problem, Report
+from learngate.projections.report import Report
 from learngate.transport.protocol import Document
 
 NO_DEFAULT: Any = object()
@@ -107,6 +108,7 @@ class Reader:
     def audit(self, *, checkpoint: CheckpointSource | None = None, root: str | None = None) -> Report:
         """Check the whole log, derive every verdict again, and compare the views. Needs the right to read the log.
 
+        Over a URL it audits the export here, and compares only the active versions.
         `checkpoint` is a file's path, the text that `learngate checkpoint` printed, or what `checkpoint()` returned.
         """
         return audit(self._session, checkpoint, root)
@@ -156,19 +158,6 @@ def session_of(reader: Reader) -> Session:
 def open_readers() -> list[Reader]:
     """Every client of this process that is still referenced."""
     return list(_open)
-
-
-def audit(
-    session: Session,
-    checkpoint: CheckpointSource | None,
-    root: str | None,
-    progress: Callable[[int], None] = lambda _: None,
-) -> Report:
-    """`Reader.audit`, which also calls `progress` with the seq that it has reached."""
-    expected = checkpoint_from(checkpoint)
-    fields = session.read(commits.audit, expected.model_dump() if expected else None, root, progress)
-    fields["problems"] = [Problem(**each) for each in fields["problems"]]
-    return Report(**fields)
 
 
 def _on_event_loop() -> bool:

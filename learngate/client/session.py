@@ -11,17 +11,18 @@ from tenacity import RetryError, Retrying, retry_if_exception_type, retry_if_res
 
 from learngate.client import private_places
 from learngate.client.active_cache import ActiveCache
+from learngate.client.reading_key import reading_key
 from learngate.events.errors import BrokenLog, InvalidInput, NotFound, RateLimited, Refused, Unavailable, some
 from learngate.events.policy import Policy
 from learngate.events.submission import Envelope, seal
 from learngate.events.submitted import BaselineSeeded, EngineSet, Event, EvidenceRecorded, VersionProposed
 from learngate.events.texts import WITHHELD
 from learngate.local.home import Home
-from learngate.local.keys import Key
+from learngate.local.keys import Key, pod_hint
 from learngate.projections import queries
 from learngate.projections.queries import measurements
 from learngate.projections.queries.registry import P, Query, T, may_run
-from learngate.transport.mongo import MongoTransport
+from learngate.transport.opening import open_transport
 from learngate.transport.poll_timing import PollTiming
 from learngate.transport.protocol import Document, Transport, Unreachable
 
@@ -73,8 +74,9 @@ class Session:
         self.pod = pod
         self.key = key
         self.timeout = default_timeout() if timeout is None else timeout
-        self.transport = transport or MongoTransport(home, key.role if key else "auditor")
-        self.cache = ActiveCache(self.transport, pod, home, key)
+        reader = reading_key(home, pod) if home.is_url and not (key or transport) else key
+        self.transport = transport or open_transport(home, reader)
+        self.cache = ActiveCache(self.transport, pod, home, reader)
         self._owns_transport = transport is None
         self._rules: Rules | None = None
         self._rules_read = 0.0
@@ -97,7 +99,11 @@ class Session:
                 f"`learngate keys list {self.pod}` shows it. Use another key, such as `--as operator`.",
                 "forbidden",
             )
-        return self.transport.read(self.pod, query, *args, **kwargs)
+        try:
+            return self.transport.read(self.pod, query, *args, **kwargs)
+        except NotFound as error:
+            hint = pod_hint(self.home, self.pod) if error.code == "unknown_pod" else ""
+            raise NotFound(f"{error.message} {hint}".rstrip(), error.code) from None
 
     def rules(self, max_age: float = 0.0) -> Rules:
         """The policy and the keys, read again unless that was done within `max_age` seconds."""

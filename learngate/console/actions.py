@@ -8,12 +8,12 @@ from learngate.client.client import Client
 from learngate.client.reader import Reader
 from learngate.client.session import Session
 from learngate.client.version import Version
+from learngate.console.pods import open_pods
 from learngate.events.errors import InvalidInput, NotFound, Refused, suggest
 from learngate.gate.roles import roles_for
 from learngate.local.home import Home
-from learngate.local.keys import Key, check_name, load_key
+from learngate.local.keys import Key, load_key
 from learngate.projections.report import Report
-from learngate.transport.mongo import MongoTransport
 
 
 class Action(NamedTuple):
@@ -37,7 +37,6 @@ class Actions:
     def __init__(self, home: Home, key: str | None) -> None:
         self.key_name = key
         self.latest_audits: dict[str, Report] = {}
-        self.transport = MongoTransport(home, "auditor")  # One connection, even for a thousand pods.
         self._home = home
         self._acting = threading.Lock()
         names = {file.stem for file in home.path.glob("keys/*/*.key")}
@@ -46,9 +45,10 @@ class Actions:
         elif key and names and key not in names:
             raise NotFound(f'This machine has no key "{key}". {suggest(key, names)}', "unknown_key")
         self._key = key
+        self.pods = open_pods(home)
 
     def reader(self, pod: str) -> Reader:
-        session = Session(self._home, check_name(pod, "pod"), None, transport=self.transport)
+        session = self.pods.session(pod)
         session.rules()  # Raises if there is no such pod.
         return Reader(session)
 
@@ -97,4 +97,4 @@ class Actions:
         self.latest_audits[pod] = self.reader(pod).audit()
 
     def close(self) -> None:
-        self.transport.close()
+        self.pods.close()

@@ -3,31 +3,30 @@
 from typing import Any
 
 from learngate.client.version import Version
+from learngate.console.pods import Pods
 from learngate.events.signing import sha256
 from learngate.presentation.lineage import Story
-from learngate.projections import queries
 from learngate.projections.queries import browsing
-from learngate.transport.mongo import MongoTransport
 from learngate.transport.protocol import Document, Transport
 
 PODS_A_PAGE = 10
 _VERDICTS, _AWAITING = 6, 50
 
 
-def revision(transport: MongoTransport) -> str:
+def revision(shown: Pods) -> str:
     """A short hash that changes whenever a page might. Open pages poll it."""
-    pods = transport.on_ledger(queries.pods)
+    pods = shown.positions()
     return sha256(repr([(each["_id"], each.get("hash"), each.get("halted")) for each in pods]))[:16]
 
 
-def overview(transport: MongoTransport, search: str, page: int) -> dict[str, Any]:
-    pods = transport.on_ledger(queries.pods)
+def overview(shown: Pods, search: str, page: int) -> dict[str, Any]:
+    pods = shown.positions()
     found = [each for each in pods if search.lower() in each["_id"].lower()]
-    awaiting, in_all = transport.on_ledger(browsing.awaiting_approval, [each["_id"] for each in pods], _AWAITING)
+    awaiting, in_all = shown.awaiting_approval([each["_id"] for each in pods], _AWAITING)
     return {
         "awaiting": _as_dicts(awaiting),
         "awaiting_in_all": in_all,
-        "pods": [summary(transport, each) for each in found[page * PODS_A_PAGE :][:PODS_A_PAGE]],
+        "pods": [summary(shown.transport(each["_id"]), each) for each in found[page * PODS_A_PAGE :][:PODS_A_PAGE]],
         "searchable": len(pods) > PODS_A_PAGE,
         "more": len(found) > (page + 1) * PODS_A_PAGE,
     }

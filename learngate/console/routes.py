@@ -32,14 +32,14 @@ class Pages:
     """Answers the console's requests. Each method takes the fields of its query or form, then those of its path."""
 
     def __init__(self, actions: Actions, base: str) -> None:
-        self._actions, self._transport, self._base = actions, actions.transport, base
+        self._actions, self._pods, self._base = actions, actions.pods, base
         self._templates = pages.templates(self._link, url=self._url, ACTIONS=ACTIONS, key_name=actions.key_name)
 
     def application(self) -> Starlette:
         version = "/pods/{pod}/versions/{id}"
         routes = [
             self._route("/", self.overview),
-            self._route("/revision", lambda _: PlainTextResponse(overview.revision(self._transport))),
+            self._route("/revision", lambda _: PlainTextResponse(overview.revision(self._pods))),
             self._route("/pods/{pod}/lineage", self.lineage),
             self._route("/pods/{pod}/log", self.log),
             self._route("/pods/{pod}/audit", self.audit, "POST"),
@@ -57,8 +57,8 @@ class Pages:
 
     def overview(self, fields: Fields) -> Response:
         search, page = fields.get("search", ""), _number(fields, "page") or 0
-        revision = overview.revision(self._transport)  # First, so that a change during the reading is not missed.
-        shown = overview.overview(self._transport, search, page)
+        revision = overview.revision(self._pods)  # First, so that a change during the reading is not missed.
+        shown = overview.overview(self._pods, search, page)
         return self._page("overview", revision=revision, search=search, page=page, **shown)
 
     def lineage(self, fields: Fields, pod: str) -> Response:
@@ -66,14 +66,14 @@ class Pages:
         session = session_of(reader)
         if kind:
             format_of(session.rules().policy, kind)
-        revision, at = overview.revision(self._transport), tree.seq_at(session, when) if when else None
+        revision, at = overview.revision(self._pods), tree.seq_at(session, when) if when else None
         kinds, most = session.read(browsing.kinds), _VERSIONS_A_PAGE if kind else _VERSIONS_A_KIND
         trees = [tree.tree(session, each, at, _number(fields, "before"), most) for each in ([kind] if kind else kinds)]
         then = {"at": at, "when": when, "time": at and tree.time_of(session, at), "paged": "before" in fields}
         return self._page("lineage", reader, revision=revision, trees=trees, kind=kind, kinds=kinds, **then)
 
     def version(self, fields: Fields, pod: str, id: str) -> Response:
-        reader, revision = self._actions.reader(pod), overview.revision(self._transport)
+        reader, revision = self._actions.reader(pod), overview.revision(self._pods)
         version, done = reader.version(id), fields.get("done")
         story, offered = pages.story_of(session_of(reader), version), self._actions.offered(reader, version)
         return self._page("version", reader, revision=revision, story=story, offered=offered, done=done)

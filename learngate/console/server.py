@@ -16,7 +16,6 @@ from learngate.events.logs import logger
 from learngate.http.hosting import run_app
 from learngate.http.listening import listen
 from learngate.local.home import Home
-from learngate.projections import queries
 
 
 def serve(
@@ -24,7 +23,7 @@ def serve(
 ) -> None:
     """Serve until SIGTERM or SIGINT. `ready` gets the first link, and `renewed` each later one."""
     with closing(Actions(home, key)) as actions, tempfile.TemporaryDirectory(prefix="learngate-console-") as folder:
-        actions.transport.on_ledger(queries.pods)  # With the database away, fail now.
+        actions.pods.positions()  # With the ledger away, fail now.
         listener = listen(home, "127.0.0.1", port, supervised=False)
         auth = Auth(listener.getsockname()[1], renewed)
 

@@ -44,12 +44,27 @@ def load_key(home: Home, pod: str, name: str) -> Key:
         return _read(path)
     if others := [file.stem for file in path.parent.glob("*.key")]:
         raise NotFound(f'This machine has no key "{name}" for pod {pod}. {suggest(name, others)}', "unknown_key")
-    pods = [folder.name for folder in path.parent.parent.glob("*")]
     raise NotFound(
-        f'{home.path} has no keys for a pod "{pod}". {suggest(pod, pods) + " " if pods else ""}'
+        f'{home.path} has no keys for a pod "{pod}". {pod_hint(home, pod)}'
         f"`learngate init {pod}` makes a pod, and `learngate keys new` a key for one that exists.",
         "unknown_pod",
     )
+
+
+def keys_of(home: Home, pod: str) -> list[Key]:
+    """The home's keys for a pod, by name."""
+    return [_read(path) for path in sorted(key_file(home, pod, "any").parent.glob("[!.]*.key"))]
+
+
+def pods_with_keys(home: Home) -> list[str]:
+    folders = {path.parent.name for path in home.path.glob("keys/*/[!.]*.key")}
+    return sorted(name for name in folders if re.fullmatch(NAME, name))
+
+
+def pod_hint(home: Home, pod: str) -> str:
+    """A sentence that leads from a misspelt pod to the home's own, and a space. Empty if there is nothing to say."""
+    pods = pods_with_keys(home)
+    return f"{suggest(pod, pods)} " if pods and pod not in pods else ""
 
 
 def make_key(home: Home, pod: str, name: str, role: Role) -> Key:

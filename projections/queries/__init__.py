@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from learngate.events.errors import InvalidInput, NotFound, some, suggest
+from learngate.events.errors import InvalidInput, NotFound, some
 from learngate.events.store import halts, log, turned_away
 from learngate.events.store.schema import ACTIVE, EVIDENCE, META, PODS, POLICIES, VERSIONS, Db, Document
 from learngate.events.texts import text_of, withheld_by
@@ -57,9 +57,8 @@ def policy_is_at(db: Db, pod: str, seq: int) -> bool:
 def policy(db: Db, pod: str) -> Document:
     if document := db[POLICIES].find_one({"_id": pod}):
         return document
-    others = [str(each["_id"]) for each in db[PODS].find({}, {"_id": 1}, limit=1000)]
-    hint = f"{suggest(pod, others)} " if others else ""
-    raise NotFound(f'There is no pod "{pod}". {hint}`learngate init {pod}` makes one.', "unknown_pod")
+    # It suggests no other pod's name, since those are not for this pod's keys to see.
+    raise NotFound(f'There is no pod "{pod}". `learngate init {pod}` makes one.', "unknown_pod")
 
 
 @query(reveals="verdicts")

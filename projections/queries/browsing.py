@@ -26,6 +26,12 @@ def awaiting_approval(db: Db, pods: list[str], most: int) -> tuple[list[Document
     return [measured(db, each["pod"], [each])[0] for each in found], db[VERSIONS].count_documents(wanted)
 
 
+@query(reveals="results")
+def awaiting(db: Db, pod: str, most: int = 50) -> tuple[list[Document], int]:
+    """`awaiting_approval`, for one pod."""
+    return awaiting_approval(db, [pod], most)
+
+
 @query(reveals="verdicts")
 def kinds(db: Db, pod: str) -> list[str]:
     return sorted(db[VERSIONS].distinct("kind", {"pod": pod}))

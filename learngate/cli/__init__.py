@@ -22,11 +22,14 @@ from learngate.cli import (
     repairing,
     serving,
     verifying,
+    webhooks,
     writing,
 )
 from learngate.cli.app import app
 from learngate.cli.output import fail
+from learngate.events import full_disk
 from learngate.events.errors import Error, InvalidInput
+from learngate.local.posix import check_command
 
 _FREE_TEXT = ("--summary", "--reason")
 _UNDECODED = re.compile("[\ud800-\udfff]")
@@ -59,6 +62,8 @@ def _run(arguments: list[str]) -> int:
     as_json = "--json" in arguments
     try:
         _check_text(arguments)
+        if not {"-h", "--help"} & set(arguments):
+            check_command(arguments[0])
         return app(arguments, prog_name="learngate", standalone_mode=False) or 0
     except Error as error:
         return fail(error, as_json)
@@ -72,5 +77,9 @@ def _run(arguments: list[str]) -> int:
         return fail(InvalidInput(f"{message} See `{path} --help`.", "usage"), as_json)
     except BrokenPipeError:
         raise
-    except OSError as error:
+    except Exception as error:
+        if full := full_disk.explain(error):
+            return fail(full, as_json)
+        if not isinstance(error, OSError):
+            raise
         return fail(InvalidInput(f"{error.filename or 'A file'} cannot be used: {error.strerror}.", "io"), as_json)

@@ -19,10 +19,11 @@ _SECTIONS = {
     "Start": ("demo", "up", "status", "down", "init", "seed"),
     "Change": ("propose", "evidence", "verify", "approve", "veto", "withdraw", "edit", "rollback", "append"),
     "Look": ("console", "active", "tip", "explain", "history", "wait", "log", "recall"),
-    "Connect": ("pull", "mcp"),
+    "Connect": ("pull", "mcp", "webhooks"),
     "Audit": ("audit", "report", "checkpoint", "export", "replay", "rebuild"),
     "Repair": ("erase", "restore", "accept-loss", "forget"),
-    "Administer": ("setup", "upgrade", "policy", "keys", "tokens", "serve", "worker", "projector", "embedder"),
+    "Administer": ("setup", "upgrade", "policy", "keys", "tokens"),
+    "Run a daemon": ("serve", "worker", "projector", "notifier", "embedder"),
     "Check files": ("results", "screen", "schema"),
 }
 

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -71,9 +72,16 @@ def init(
     with logged_warnings_muted():
         receipt = learngate.init(pod, rules, timeout=timeout)
     keys, lines = key_file(Home.find(), pod, "operator").parent, []
-    if starter:
-        if not starter.exists():
+    if starter and not starter.exists():
+        try:
             starter.write_text(STARTER, encoding="utf-8")
+        except OSError as error:  # The pod is made by now, so this must not fail the command.
+            way_out = f"`learngate policy show {pod}` prints it."
+            lines.append(f"It has the starter policy, but {starter} cannot be written ({error.strerror}). {way_out}")
+            with suppress(OSError):
+                starter.unlink()  # The next `init` would read half a file.
+            starter = None
+    if starter:
         lines.append(f"Its policy is {starter}. After editing it: learngate policy set {pod} {starter}")
     kind = next((name for name in rules.kinds if name not in DEFAULT_KINDS), "prompt")
     following = f"learngate seed {pod} {kind} {'FOLDER' if rules.kinds[kind].format == 'files' else 'FILE'}"

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from learngate.client import drafting, evidence, lookups, private_places, serving, submissions
+from learngate.client import drafting, evidence, lookups, private_places, serving, submissions, webhooks
 from learngate.client.batch_sender import BatchSender
 from learngate.client.drafting import draft
 from learngate.client.erasure import Erasure, erase_note, erase_version
@@ -278,6 +278,18 @@ class Client(Reader):
             raise NotFound(f'Pod {self.pod} has no key "{name}". {suggest(name, keys)}', "unknown_key")
         known = {field: value for field, value in keys[name].items() if field in KeySet.model_fields}
         return self._write(draft(KeySet, **(known | {"revoked": True})))
+
+    def add_webhook(self, url: str, *, format: Literal["json", "slack"] = "json") -> dict[str, str]:
+        """As an operator, have the pod's news sent to `url` from now on. Returns its `id` and its `secret`."""
+        return webhooks.add(self._session, url, format)
+
+    def webhooks(self) -> list[dict[str, Any]]:
+        """As an operator, see each webhook's id, host and health."""
+        return webhooks.listed(self._session)
+
+    def remove_webhook(self, id: str) -> None:
+        """As an operator, stop a webhook, and drop what it has not been sent."""
+        webhooks.remove(self._session, id)
 
     def append(
         self, events: Iterable[Mapping[str, Any]], *, id: str | None = None, wait: Literal["views", "receipt"] = "views"

@@ -18,7 +18,7 @@ from learngate.client.version import Version, default_version
 from learngate.events.commit import NEWEST_ENGINE
 from learngate.events.errors import BrokenLog, Error, NotFound, Unavailable, some
 from learngate.projections import queries
-from learngate.projections.queries import commits
+from learngate.projections.queries import commits, proofs
 from learngate.projections.report import Report
 from learngate.transport.protocol import Document
 
@@ -101,9 +101,9 @@ class Reader:
         """The signed head of the log. Keep it away from the database. Needs the right to read the log."""
         return self._session.read(commits.checkpoint)
 
-    def export(self) -> Iterator[str]:
-        """The whole log with its texts, a line at a time. Needs the right to read the log."""
-        yield from self._session.read(commits.export)
+    def export(self, *, only: str | None = None) -> Iterator[str]:
+        """The log with its texts, a line at a time, or a proof of version `only`. Needs the right to read the log."""
+        yield from self._session.read(commits.export) if only is None else self._session.read(proofs.export, only)
 
     def audit(self, *, checkpoint: CheckpointSource | None = None, root: str | None = None) -> Report:
         """Check the whole log, derive every verdict again, and compare the views. Needs the right to read the log.
@@ -173,4 +173,5 @@ def _after_fork() -> None:
         reader._after_fork()  # noqa: SLF001
 
 
-os.register_at_fork(after_in_child=_after_fork)
+if hasattr(os, "register_at_fork"):  # Windows has no fork.
+    os.register_at_fork(after_in_child=_after_fork)

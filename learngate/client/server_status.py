@@ -9,7 +9,7 @@ from learngate.client.session import Session
 from learngate.events.errors import Error, NotFound, Refused
 from learngate.local.home import Home
 from learngate.local.keys import pods_with_keys
-from learngate.projections.queries import status
+from learngate.projections.queries import status, webhooks
 
 
 def status_at_server(home: Home) -> dict[str, Any]:
@@ -18,7 +18,7 @@ def status_at_server(home: Home) -> dict[str, Any]:
     The processes and the backlog belong to every pod, so a key is not shown them.
     """
     url = re.sub(r"(?<=://).*@", "", home.remote or "")
-    found = {"home": str(home.path), "processes": {}, "url": url, "backlog": None, "lag": None}
+    found = {"home": str(home.path), "processes": {}, "troubles": [], "url": url, "backlog": None, "lag": None}
     pods, refused, lag = {}, {}, 0
     try:
         if not (names := pods_with_keys(home)):
@@ -40,4 +40,6 @@ def _pod(home: Home, pod: str) -> tuple[dict[str, Any], int]:
     with closing(Session(home, pod, key)) as session:
         described, lag = session.read(status.of_pod)
         registered = session.rules().key(key.signer.public) or key._asdict()
+        if registered["role"] == "operator":
+            described["webhooks"] = session.read(webhooks.listed)
     return described | {"key": {"name": registered["name"], "role": registered["role"]}}, lag

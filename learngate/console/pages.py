@@ -13,6 +13,7 @@ from learngate.client.session import Session
 from learngate.client.version import Version
 from learngate.console import cases, curve, tree
 from learngate.presentation import metrics
+from learngate.presentation.audits import attested
 from learngate.presentation.explanation import abridge, as_text, mean_rewards, part_change, reorder_notes
 from learngate.presentation.lineage import Story
 from learngate.presentation.parts import parts_of
@@ -38,7 +39,7 @@ def templates(link: Callable[[str, str], str], **names: Any) -> Environment:
     environment.filters |= {"figure": curve.figure, "mean_rewards": mean_rewards}
     environment.filters |= {"trial_notes": trial_notes, "wear_warning": wear_warning}
     environment.filters |= {"metric_cells": metrics.cells, "reorder_notes": reorder_notes}
-    environment.filters |= {"parts_of": parts_of, "part_change": part_change}
+    environment.filters |= {"parts_of": parts_of, "part_change": part_change, "attested": attested}
     return environment
 
 

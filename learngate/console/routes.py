@@ -124,7 +124,7 @@ class Pages:
             async for chunk in request.stream():
                 if len(body := body + chunk) > _FORM_BYTES:
                     return self._failure(InvalidInput("That reason is too long. Go back and shorten it."), {})
-            fields = dict(parse_qsl(body.decode(errors="repath_fields"))) if method == "POST" else request.query_params
+            fields = dict(parse_qsl(body.decode(errors="replace"))) if method == "POST" else request.query_params
             return await run_in_threadpool(answer, fields, request.path_params)
 
         return Route(path, endpoint, methods=[method])

@@ -1,6 +1,7 @@
 """Private keys, one file each, made where they are used. Only the public half is ever sent."""
 
 import json
+import os
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -37,7 +38,7 @@ def key_file(home: Home, pod: str, name: str) -> Path:
 
 def load_key(home: Home, pod: str, name: str) -> Key:
     """A key of this home by its name, or any key by the path of its file."""
-    if "/" in name:
+    if "/" in name or os.sep in name:
         return _read(Path(name).expanduser())
     path = key_file(home, pod, name)
     if path.exists():

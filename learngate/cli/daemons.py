@@ -72,13 +72,15 @@ def down(as_json: Json = False) -> None:
 def status(as_json: Json = False) -> None:
     """What runs, how far behind it is, and each pod's engine.
 
-    Exits with 3 if the database is unreachable.
+    With a URL it shows the pods that this home has keys for. Exits with 3 if the ledger is unreachable.
     """
+    from learngate.client.server_status import status_at_server
     from learngate.local.status import status_of
     from learngate.webhooks.status import webhooks_of
 
-    found = status_of(home := Home.find())
-    if found.get("pods"):
+    home = Home.find()
+    found = status_at_server(home) if home.is_url else status_of(home)
+    if found.get("pods") and not home.is_url:
         for pod, webhooks in webhooks_of(home).items():
             found["pods"].get(pod, {})["webhooks"] = webhooks
     answer(as_json, found, _describe(found))
@@ -193,8 +195,10 @@ def _describe(found: dict[str, Any]) -> str:
     if "error" in found:
         rows.append(("trouble", found["error"]["message"]))
     else:
-        rows += [("mongodb", found["database"]), *([("url", found["url"])] if found["url"] else [])]
-        rows += [("backlog", count(found["backlog"], "submission")), ("lag", count(found["lag"], "commit"))]
+        rows += [(name, value) for name, value in (("mongodb", found["database"]), ("url", found["url"])) if value]
+        rows += [] if found["backlog"] is None else [("backlog", count(found["backlog"], "submission"))]
+        rows.append(("lag", count(found["lag"], "commit")))
+        rows += [("refused", f"{pod}: {why}") for pod, why in found.get("refused", {}).items()]
         for pod, each in found["pods"].items():
             rows += zip(chain(["pod"], repeat("")), _describe_pod(pod, each), strict=False)
     return "\n".join(f"{name:<10} {value}" for name, value in rows)
@@ -205,6 +209,8 @@ def _describe_pod(pod: str, found: dict[str, Any]) -> Iterator[str]:
 
     engine = f", on engine {found['engine']}" if found["engine"] else ""
     yield f"{pod}, at seq {found['seq']}{engine}" + (f"; HALTED. {found['halted']}" if found["halted"] else "")
+    if key := found.get("key"):
+        yield f"Read with the key {key['name']}, whose role is {key['role']}."
     if upgrade := found["upgrade"]:
         when = f" once these are out of trial or watch: {some(upgrade['waits_for'])}" if upgrade["waits_for"] else ""
         yield f"`learngate upgrade {pod}` can move it to engine {upgrade['engine']}{when}."

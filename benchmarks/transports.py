@@ -20,21 +20,23 @@ _TARGET = 0.6
 _WRITERS = (1, 8)
 
 
-def _write(pod: ours.Pod, uri: str | None, number: int, count: int, start: float) -> float:
-    """Append `count` events from the time `start` on, and return the time of the last receipt."""
+def _write(pod: ours.Pod, uri: str | None, number: int, count: int, start: float) -> tuple[float, float]:
+    """Append `count` events from the time `start` on, and return when that began and ended."""
     with learngate.connect(pod.name, "agent", home=pod.home, uri=uri, timeout=600) as agent:
         first, *events = notes(pod.baseline, count + 1, number)
         agent.append([first], wait="receipt")
         time.sleep(max(0.0, start - time.monotonic()))
+        began = time.monotonic()
         for event in events:
             agent.append([event], wait="receipt")
-        return time.monotonic()
+        return began, time.monotonic()
 
 
 def _rate(pool: ProcessPoolExecutor, pod: ours.Pod, uri: str | None, writers: int, count: int) -> float:
     start = time.monotonic() + 1
-    ends = [pool.submit(_write, pod, uri, number, count, start) for number in range(writers)]
-    return writers * count / (max(each.result() for each in ends) - start)
+    runs = [pool.submit(_write, pod, uri, number, count, start) for number in range(writers)]
+    starts, ends = zip(*(each.result() for each in runs), strict=True)
+    return writers * count / (max(ends) - min(starts))
 
 
 def main() -> None:

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Concatenate, cast
 
 import pymongo
+from bson.errors import InvalidDocument
 from pymongo.errors import PyMongoError
 
 from learngate.events.errors import InvalidInput, Unavailable
@@ -93,6 +94,8 @@ class _Subscription(ChangeWatcher):
 def _own_errors(home: Home) -> Iterator[None]:
     try:
         yield
+    except InvalidDocument:
+        raise InvalidInput("An argument holds a NUL or is too large to ask the database.", "bad_arguments") from None
     except PyMongoError as error:
         if not isinstance(ours := translate(error), Unavailable):
             raise ours from None

@@ -13,14 +13,14 @@ from learngate.events.errors import Error, Unavailable
 from learngate.http.allowances import Allowance
 from learngate.http.failures import error_response
 from learngate.http.signed.freshness import Stale
+from learngate.http.signed.members import database_fault
 from learngate.transport.protocol import Document, Unreachable
 from learngate.transport.wire_format import HEARTBEAT_SECONDS, MEDIA_TYPE, error_fields
 
 _BATCH_BYTES = 64 * 1024
 _HEADERS = [(b"content-type", MEDIA_TYPE.encode()), (b"cache-control", b"no-store")]
 _UNAUTHORIZED = ("stale_request", "replayed", "unknown_key", "revoked_key")
-# Their messages speak of the server's own folders, database address and user.
-_SET_UP = ("bad_credentials", "bad_uri", "disk_full")
+_SET_UP = ("bad_credentials", "bad_uri", "disk_full", Unavailable.code)
 
 
 def line(fields: Document) -> bytes:
@@ -30,8 +30,8 @@ def line(fields: Document) -> bytes:
 def error_line(error: Error) -> bytes:
     if error.code in ("too_many", "busy"):
         error = Unreachable(error.message, error.code)
-    elif error.code in _SET_UP or (isinstance(error, Unreachable) and error.code == Unreachable.code):
-        error = Unreachable(f"The server cannot use its database ({error.code}). Run `learngate status` there.")
+    elif error.code in _SET_UP:
+        error = database_fault(error)
     hint = {"server": error.server, "time": error.now} if isinstance(error, Stale) else {}
     return line({"error": error_fields(error), **hint})
 

@@ -44,6 +44,11 @@ def revoked_key() -> Refused:
     return Refused("This key is revoked. An operator can add a new one.", "revoked_key")
 
 
+def database_fault(error: Error) -> Unreachable:
+    """The error without its message, which names the server's own folders, database address and user."""
+    return Unreachable(f"The server cannot use its database ({error.code}). Run `learngate status` there.", "database")
+
+
 class Members:
     """Runs on the event loop. One read serves all who wait, so strangers can neither crowd out a key nor add reads."""
 
@@ -91,8 +96,8 @@ class Members:
             pods, self._wanted, self._next, began = list(self._wanted), set(), None, time.monotonic()
             try:
                 found = await asyncio.to_thread(self._members_of, pods)
-            except Error as error:
-                return error
+            except Error as error:  # Its message is for the server's operator, and those who wait may be strangers.
+                return database_fault(error)
             self._readings |= {pod: _Reading(began, members) for pod, members in found.items()}
             return None
 

@@ -45,10 +45,11 @@ class SignedRoutes:
     async def identify(self, request: Request) -> Member:
         """Who is calling, by the signature. It leaves the member in the request's state, as its `grant`."""
         scope, credential = request.scope, Credential.parse(request.headers.get("authorization", ""))
-        if not credential or scope["query_string"] or not credential.covers(scope["method"], scope["path"]):
+        target = scope["raw_path"].decode("latin-1")
+        if not credential or scope["query_string"] or not credential.covers(scope["method"], target):
             raise Refused("The request is not signed by a key, or was changed on the way.", "unauthorized")
         self._freshness.use(credential)
-        if scope["method"] != "POST" or not (path := _PATH.fullmatch(scope["path"])):
+        if scope["method"] != "POST" or not (path := _PATH.fullmatch(target)):
             raise _no_route()
         member = await self._members.find(path[1], credential.key)
         scope["state"] |= {"grant": member, "route": path[2], "rest": path[3], "digest": credential.body}

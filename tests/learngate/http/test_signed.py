@@ -1,5 +1,6 @@
 """What a real server lets a key do, over TLS. Its caps are made small, and one query can be made to wait."""
 
+import asyncio
 import dataclasses
 import json
 import socket
@@ -7,23 +8,26 @@ import ssl
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
-from datetime import UTC, datetime
 
 import httpx
 import pytest
 
 import learngate
+from learngate.client.client import Client
 from learngate.client.reader import session_of
+from learngate.client.session import Session
 from learngate.events.signing import Signer
 from learngate.events.submission import seal
 from learngate.events.submitted import EvidenceRecorded
 from learngate.http import tls
 from learngate.http.signed import arguments, freshness
+from learngate.http.signed.members import Members
 from learngate.local.home import Home
 from learngate.local.keys import Key, load_key
 from learngate.projections import queries
-from learngate.projections.queries import browsing, commits, measurements, texts
+from learngate.projections.queries import browsing, commits, measurements
 from learngate.transport.http import HttpTransport
+from learngate.transport.mongo import MongoTransport
 from learngate.transport.protocol import Unreachable
 from learngate.transport.wire_format import Credential
 from tests.http_server import Authority, Server
@@ -234,7 +238,7 @@ def test_a_long_answer_arrives_whole_and_one_may_be_left_unread(team, over):
     assert list(transport.read(team.pod, commits.export)) == list(team.operator.export())
     for _ in range(6):  # More than the key may have at once.
         with suppress(Unreachable):
-            next(transport.read(team.pod, texts.of_all_versions))
+            next(transport.read(team.pod, commits.export))
     assert eventually(lambda: _unless_unreachable(transport.read, team.pod, queries.position))
 
 
@@ -256,34 +260,23 @@ def test_neither_a_keys_flood_nor_idle_sockets_keep_a_rollback_out(team, server,
         idle = [held.enter_context(socket.create_connection(address, 5)) for _ in range(40)]
         with suppress(ConnectionResetError):
             assert idle[0].recv(1) == b""  # It never began its handshake, and was closed to make room.
-        with learngate.connect(team.pod, "reviewer", home=team.home.path, uri=server.url) as reviewer:
+        key = load_key(team.home, team.pod, "reviewer")
+        with Client(Session(team.home, team.pod, key, transport=over(key))) as reviewer:
             assert reviewer.rollback("prompt", reason="Too terse").id == team.baseline
         time.sleep(0.3)  # So that the flood's answers have heartbeats before them.
     assert [each.result() for each in flood] == [["prompt"]] * 4
 
 
-def test_each_fault_of_a_certificate_is_named(tmp_path, authority, monkeypatch):
-    home, key = Home(tmp_path / "empty"), Key("agent", "agent", Signer.generate())
+def test_health_answers_head_and_plain_http_to_a_tls_port_is_explained(team, server, authority):
+    trust = ssl.create_default_context(cafile=authority.file)
+    assert httpx.head(f"{server.url}/health", verify=trust, trust_env=False).status_code == 200
+    plain = HttpTransport(server.url.replace("https:", "http:"), load_key(team.home, team.pod, "agent"))
+    assert "expects https://" in refusal(plain.read, team.pod, queries.position).message
 
-    def failure(url):
-        return refusal(HttpTransport(url, key).read, "pod", queries.position)
 
-    monkeypatch.setenv("LEARNGATE_CA_FILE", str(authority.file))
-    with Server(home, tmp_path, flags=authority.flags(tmp_path, not_after=datetime(2020, 1, 1, tzinfo=UTC))) as server:
-        assert "has expired" in failure(server.url).message
-    with Server(home, tmp_path) as server:
-        assert "does not speak TLS" in failure(server.url.replace("http:", "https:")).message
-    with Server(home, tmp_path, flags=authority.flags(tmp_path)) as server:
-        assert "the name that it was issued for" in failure(server.url.replace("127.0.0.1", "localhost")).message
-        assert "expects https://" in failure(server.url.replace("https:", "http:")).message
-        monkeypatch.delenv("LEARNGATE_CA_FILE")
-        assert "LEARNGATE_CA_FILE" in failure(server.url).message
-        monkeypatch.setenv("SSL_CERT_FILE", str(authority.file))
-        error = failure(server.url)
-        assert "cannot use its database" in error.message and str(tmp_path) not in error.message
-        trust = ssl.create_default_context(cafile=authority.file)
-        assert httpx.head(f"{server.url}/health", verify=trust, trust_env=False).status_code == 200
-    assert "unexpected" not in server.log.read_text()
+def test_a_stranger_is_told_nothing_of_the_servers_set_up(tmp_path):
+    error = refusal(asyncio.run, Members(MongoTransport(Home(tmp_path), "server")).find("pod", "0" * 64))
+    assert isinstance(error, Unreachable) and str(tmp_path) not in error.message
 
 
 def test_each_fault_of_the_servers_files_is_named(tmp_path):

@@ -18,7 +18,7 @@ from learngate.events.submitted import EvidenceRecorded
 from learngate.local import pids, supervisor
 from learngate.local.keys import load_key
 from learngate.projections import queries
-from learngate.projections.queries import browsing, commits, measurements, once_active, recall, serving, texts
+from learngate.projections.queries import browsing, commits, measurements, once_active, proofs, recall, serving, texts
 from learngate.projections.queries.registry import NAMES, may_run
 from learngate.projections.situations import situation_id
 from learngate.transport.http import HttpTransport
@@ -143,6 +143,7 @@ def busy(make_team, connect):
         commits.replayed: [None],
         measurements.of_versions: [[id, theirs]],
         once_active.contents: ["prompt", None, 5, []],
+        proofs.export: [id],
         recall.changed_texts: ["prompt", 0],
         recall.document: ["situations", situation_id(other.pod, "prompt", "Theirs alone")],
         recall.situation: ["prompt", "here"],

@@ -3,7 +3,8 @@
 import json
 import socket
 import threading
-from contextlib import closing
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -11,6 +12,7 @@ import pytest
 import learngate
 from learngate.events import errors
 from learngate.events.signing import Signer
+from learngate.http.tls import server_context
 from learngate.local.keys import Key
 from learngate.projections import queries
 from learngate.projections.queries import commits
@@ -40,14 +42,24 @@ class Scripted(BaseHTTPRequestHandler):
         pass
 
 
+@contextmanager
+def scripted(tls=None):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Scripted) as server:
+        server.answers, server.paths = [], []
+        server.url = f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
+        server.socket = tls.wrap_socket(server.socket, server_side=True) if tls else server.socket
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            with closing(HttpTransport(server.url, KEY)) as server.transport:
+                yield server
+        finally:
+            server.shutdown()
+
+
 @pytest.fixture
 def peer():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Scripted) as server:
-        server.answers, server.paths, server.url = [], [], f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        with closing(HttpTransport(server.url, KEY)) as server.transport:
-            yield server
-        server.shutdown()
+    with scripted() as server:
+        yield server
 
 
 def failure(transport):
@@ -163,6 +175,41 @@ def test_a_bad_authority_file_is_named(monkeypatch, tmp_path, content):
     monkeypatch.setenv("LEARNGATE_CA_FILE", str(path := tmp_path / "ca.pem"))
     if content is not None:
         path.write_bytes(content)
-    with pytest.raises(learngate.InvalidInput, match="ca.pem") as caught:
+    with pytest.raises(learngate.InvalidInput, match=r"ca\.pem") as caught:
         HttpTransport("https://127.0.0.1", KEY)
     assert caught.value.code == "bad_certificate"
+
+
+@pytest.mark.parametrize(
+    ("setting", "issued", "cause"),
+    [
+        ("LEARNGATE_CA_FILE", {}, None),
+        ("SSL_CERT_FILE", {}, None),
+        ("LEARNGATE_CA_FILE", {"not_after": datetime(2020, 1, 1, tzinfo=UTC)}, "has expired"),
+        ("LEARNGATE_CA_FILE", {"name": "other.invalid"}, "the name that it was issued for"),
+        (None, {}, "set LEARNGATE_CA_FILE"),
+    ],
+)
+def test_a_certificate_is_accepted_or_its_fault_is_named(authority, monkeypatch, tmp_path, setting, issued, cause):
+    if setting:
+        monkeypatch.setenv(setting, str(authority.file))
+    authority.flags(tmp_path, **issued)
+    with scripted(server_context(tmp_path / "server.pem", tmp_path / "server.key")) as peer:
+        peer.answers.append((200, OURS, b'{"result":7}\n'))
+        if cause:
+            error = failure(peer.transport)
+            assert error.code == "bad_certificate" and cause in error.message and not peer.paths
+        else:
+            assert peer.transport.read("pod", queries.position) == 7
+
+
+def test_a_port_without_tls_is_named():
+    def answer_in_plain_text():
+        with listener.accept()[0] as line:
+            line.recv(2**16)
+            line.sendall(b"HTTP/1.1 400 Bad Request\r\n\r\n")
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=answer_in_plain_text, daemon=True).start()
+        transport = HttpTransport(f"https://127.0.0.1:{listener.getsockname()[1]}", KEY)
+        assert "does not speak TLS" in failure(transport).message

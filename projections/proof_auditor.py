@@ -62,7 +62,7 @@ class ProofAuditor(CommitAuditor):
             self.report.add(None, f"Line 1 says that this is a proof of version {id}, which its commits do not have.")
         elif (due := Scope.of(self.state, id)) != self._scope:
             self.report.add(None, f"Line 1 is wrong: a proof of {id} holds the contents of {', '.join(due.contents)}.")
-        elif id in self.unread and not self._erased():
+        elif self.report.ok and id in self.unread and not self._erased():
             self.report.add(None, f"The checks on the content of {id} need a text that the proof does not hold.")
 
     def _erased(self) -> list[str]:

@@ -2,7 +2,8 @@
 
 import json
 import re
-from contextlib import closing
+from contextlib import ExitStack, closing
+from types import SimpleNamespace
 from urllib.error import HTTPError
 from urllib.request import urlopen
 
@@ -11,6 +12,7 @@ import pytest
 from bson.raw_bson import RawBSONDocument
 from pymongo import ReadPreference
 
+import learngate
 from learngate.admin.cluster import prepare
 from learngate.daemon.server_health import ServerHealth
 from learngate.events.errors import Refused
@@ -18,7 +20,9 @@ from learngate.events.store.change_watcher import ChangeWatcher
 from learngate.events.store.connection import open_database, translate_errors
 from learngate.events.store.schema import INBOX, LOG, META, RECEIPTS, WEBHOOKS, has_validator, provision
 from learngate.local.home import Home
+from learngate.local.status import status_of
 from tests.cluster.site import Site, Team
+from tests.receiver import Receiver
 from tests.stories import SUITE, eventually, promote
 
 BASE = "Answer the question.\nBe brief about it.\n"
@@ -97,11 +101,27 @@ def test_setup_needs_only_read_write_and_says_what_it_left(site, tmp_path):
         prepare(home, True, tmp_path / "users", ())
 
 
-def test_a_team_gets_from_setup_to_a_promotion_and_an_audit(site):
-    team = Team(site, "support", SUITE)
-    team.operator.seed("prompt", BASE)
-    assert promote(team, f"{BASE}Be kind.\n").status == "active"
+def test_a_team_with_one_url_gets_from_setup_to_a_notified_promotion_and_an_audit(site):
+    site.init("support", SUITE)
+    server, notifier = site.start("serve", "--port", "0"), site.start("notifier")
+    site.await_daemons()
+    settings = {"home": site.folder / "operator", "uri": server.ready.read_text(), "timeout": 120}
+    with ExitStack() as stack:
+        roles = ("operator", "agent", "verifier")
+        team = SimpleNamespace(**{r: stack.enter_context(learngate.connect("support", r, **settings)) for r in roles})
+        receiver = stack.enter_context(Receiver())
+        team.operator.add_webhook(receiver.url)
+        team.operator.seed("prompt", BASE)
+        assert promote(team, f"{BASE}Be kind.\n").status == "active"
+        eventually(lambda: [each for each in receiver.taken if json.loads(each.body)["type"] == "version.promoted"])
+        assert team.operator.audit().problems == []
     assert site.run("follower", "audit", "support")["problems"] == []
+    for daemon in (server, notifier):
+        daemon.terminate()
+        assert '"level": "error"' not in daemon.log.read_text()
+
+
+def test_the_users_that_only_read_the_log_cannot_change_it(site):
     for user in ("server", "notifier", "follower"):
         with pytest.raises(Refused, match="`delete` on `log`"), translate_errors():
             site.open(user)[LOG].delete_many({})
@@ -135,22 +155,24 @@ def test_a_worker_without_coll_mod_outlives_a_dropped_inbox_and_undecodable_docu
 
 
 def test_a_missing_right_to_change_streams_is_named_until_it_is_granted(site, capsys):
-    site.add_user("embedder", [site.like_read_write("no_streams", without="changeStream")])
-    named, uri = "lacks the right `changeStream` on", site.uri("embedder")
+    site.add_user("unwatching", [site.like_read_write("no_streams", without="changeStream")])
+    named, uri = "lacks the right `changeStream` on", site.uri("unwatching")
     site.uri = lambda _: uri
     try:
         daemon = site.start("projector", "--metrics", "0")
     finally:
         del site.uri
-    watcher, server = ChangeWatcher(site.open("embedder")["active"], {}), ServerHealth(lambda: uri)
+    watcher, server = ChangeWatcher(site.open("unwatching")["active"], {}), ServerHealth(lambda: uri)
     with closing(watcher), server.db.client:
         eventually(lambda: f"{named} `log`" in health(daemon)[1].get("why", ""))
         assert health(daemon)[0] == 503 and daemon.log.read_text().count("cannot follow changes") == 1
         assert f"{named} `active`" in eventually(lambda: watcher.refusal) and named in capsys.readouterr().err
         assert named in server.trouble() and not server.is_healthy()
-        site.db.command("grantRolesToUser", "embedder", roles=["read"])
+        assert f"{named} `active`, `versions`, `log`" in site.run("unwatching", "status")["troubles"][0]
+        site.db.command("grantRolesToUser", "unwatching", roles=["read"])
         eventually(lambda: health(daemon)[0] == 200 and watcher.listening.is_set())
         assert watcher.refusal is None and server.is_healthy()
+        assert status_of(Home(site.folder / "unwatching", uri))["troubles"] == []
     daemon.terminate()
 
 

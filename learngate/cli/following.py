@@ -4,6 +4,7 @@ import signal
 from contextlib import closing
 from pathlib import Path
 
+from learngate.client.reading_key import reading_key
 from learngate.daemon.metrics import expose_with
 from learngate.events.errors import Refused
 from learngate.follower.daemon import Follower
@@ -11,12 +12,13 @@ from learngate.follower.metrics import FollowerCollector
 from learngate.follower.records import Records, read_checkpoint
 from learngate.local.home import Home
 from learngate.local.keys import load_key
-from learngate.client.reading_key import reading_key
 from learngate.projections.queries.registry import may_see
 from learngate.transport.opening import open_transport
 
 
-def follow(pod: str, key_name: str | None, checkpoint: Path | None, root: str | None, metrics: str | None) -> bool:
+def run_follower(
+    pod: str, key_name: str | None, checkpoint: Path | None, root: str | None, metrics: str | None
+) -> bool:
     """Follow a pod until a signal stops it. False if an alarm stands then."""
     home = Home.find()
     records, given = Records(home, pod), read_checkpoint(checkpoint, pod) if checkpoint else None

@@ -80,9 +80,10 @@ class Follower:
         try:
             pause = self._hold_alarm() if self.alarm else self._audit()
         except Tampered as error:
-            self.alarm, self._current_at, pause = error.message, None, 0
+            self.alarm, self._current_at = error.message, None
             self._discard_check()
             self._announce()
+            return self.step()  # It writes the alarm down, before a signal can stop the loop.
         except Error as error:
             if not (isinstance(error, Unavailable) or self.counts["commits"] or self.alarm):
                 raise

@@ -9,6 +9,7 @@ import pytest
 from learngate.events.store.schema import LOG
 from tests.cluster.servers import PATIENCE, once_it_answers, primary
 from tests.cluster.traffic import EVENTS, Traffic
+from tests.follower_process import FollowerProcess
 from tests.stories import eventually
 
 
@@ -22,7 +23,12 @@ def traffic(site):
     site.set_up()
     for name in ("worker", "worker", "projector", "projector"):
         site.start(name)
-    yield Traffic(site.await_daemons(), "support")
+    traffic = Traffic(site.await_daemons(), "support")
+    with FollowerProcess("support", site.folder / "follower", site.uri("auditor")) as follower:
+        yield traffic
+        head = site.db[LOG].count_documents({"pod": "support"})
+        eventually(lambda: follower.metric("audited_seq") >= head or follower.alarms(), 180)
+        assert follower.alarms() == []
     for daemon in site.daemons:
         assert daemon.poll() is None
         assert "pod halted" not in daemon.log.read_text()

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from learngate.cli.app import Json, Pod, ReadAs, command, connect
+from learngate.cli.daemons import Metrics
 from learngate.cli.output import answer, progress, say
 from learngate.cli.reading import At, parse_at, warn_if_ahead
 from learngate.cli.sessions import open_session
@@ -128,13 +129,15 @@ def audit(
     ] = None,
     checkpoint: CheckpointFile = None,
     root: Root = None,
+    follow: Annotated[bool, typer.Option("--follow", help="Run on, and audit each commit as it comes.")] = False,
+    metrics: Metrics = None,
     key: ReadAs = None,
     as_json: Json = False,
 ) -> None:
     """Check a pod's log, an export of it, or a proof of one version.
 
     It checks the chain, signatures, roles and texts, derives every verdict again, and compares the views. Exits
-    with 1 if it finds a problem.
+    with 1 if it finds a problem. With --follow it keeps a checkpoint of its own, and raises an alarm instead.
     """
     from learngate.client import reader
     from learngate.files.exports import read_export
@@ -142,8 +145,14 @@ def audit(
 
     if (pod is None) == (file is None):
         raise InvalidInput("Name either a pod or, with --file, an export.", "usage")
-    expected = read_checkpoint(checkpoint) if checkpoint else None
+    if (follow and file) or (metrics and not follow):
+        raise InvalidInput("--follow takes a pod and no --file, and --metrics goes with --follow.", "usage")
     founder = public_key(root, pod) if root else None
+    if pod and follow:
+        from learngate.cli.following import run_follower
+
+        raise typer.Exit(0 if run_follower(pod, key, checkpoint, founder, metrics) else 1)
+    expected = read_checkpoint(checkpoint) if checkpoint else None
     if file:
         with progress("Auditing", None) as done:
             report = audit_export(read_export(file), expected, founder, done, allow_proof=True)

@@ -89,7 +89,8 @@ def accept_loss(pod: Pod, as_json: Json = False) -> None:
 
     head = recovery.accept_loss(Home.find(), pod)
     elsewhere = f"run `learngate forget {pod}` in each other home that has a client"
-    text = f"Pod {pod} goes on from seq {head}. Take a new checkpoint, and {elsewhere}."
+    followers = f"In each follower's home, move followed/{pod} away."
+    text = f"Pod {pod} goes on from seq {head}. Take a new checkpoint, and {elsewhere}. {followers}"
     answer(as_json, {"pod": pod, "seq": head}, text)
 
 

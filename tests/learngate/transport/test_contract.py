@@ -18,7 +18,17 @@ from learngate.events.submitted import EvidenceRecorded
 from learngate.local import pids, supervisor
 from learngate.local.keys import load_key
 from learngate.projections import queries
-from learngate.projections.queries import browsing, commits, measurements, once_active, proofs, recall, serving, texts
+from learngate.projections.queries import (
+    browsing,
+    commits,
+    following,
+    measurements,
+    once_active,
+    proofs,
+    recall,
+    serving,
+    texts,
+)
 from learngate.projections.queries.registry import NAMES, may_run
 from learngate.projections.situations import situation_id
 from learngate.transport.http import HttpTransport
@@ -141,6 +151,8 @@ def busy(make_team, connect):
         commits.audit: [None, None],
         commits.events_after: [0, {}],
         commits.replayed: [None],
+        following.page: [0],
+        following.standing: [[[seq, "0" * 64]]],
         measurements.of_versions: [[id, theirs]],
         once_active.contents: ["prompt", None, 5, []],
         proofs.export: [id],

@@ -19,6 +19,7 @@ from learngate.local.daemon import ready_text
 from learngate.local.logs import log_file
 from learngate.local.throwaway import throwaway_home
 from learngate.projections.queries import webhooks as queries
+from learngate.webhooks.notifier import Notifier
 from tests.receiver import PATH, Receiver
 
 PROMPT = "You answer questions about invoices for the billing team.\nBe brief.\n"
@@ -244,3 +245,9 @@ def test_a_cut_log_is_told_with_the_checkpoint_that_proves_it(team, receive, db,
     cut, halted = receiver.wait(3)[1:]
     assert (cut["type"], halted["type"], cut["checkpoint"]) == ("pod.halted", "pod.halted", told["checkpoint"])
     assert not team.operator.audit(checkpoint=cut["checkpoint"]).ok
+
+
+def test_a_database_user_that_may_not_read_webhooks_gets_one_warning_and_no_failure(db, capsys):
+    notifier = Notifier(db("projector"))
+    assert notifier.sweep() == notifier.sweep() == set()
+    assert capsys.readouterr().err.count("may not read `webhooks`") == 1

@@ -9,6 +9,7 @@ import asyncio
 import fcntl
 import os
 import runpy
+import shutil
 import signal
 import sys
 import types
@@ -49,6 +50,7 @@ def windows_lock(self):
 
 
 filelock.FileLock._acquire = windows_lock
+shutil.disk_usage = lambda _, usage=shutil.disk_usage("/"): usage  # Windows has a call of its own for this.
 for module, names in MISSING.items():
     for name in names.split():
         delattr(module, name)

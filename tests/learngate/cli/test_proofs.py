@@ -37,9 +37,9 @@ def test_a_stranger_derives_the_verdict_offline_and_cannot_restore_the_pod(team,
 
 
 def test_a_proof_of_no_version_prints_nothing_but_the_cause(team, cli):
-    for name in ("0" * 16, ""):
+    for name, cause in (("0" * 16, "has no version"), ("", "is empty")):
         done = cli("export", team.pod, "--only", name)
-        assert (done.status, done.out) == (2, "") and "has no version" in done.err
+        assert (done.status, done.out) == (2, "") and cause in done.err
 
 
 def test_python_exports_a_proof_for_those_who_may_read_the_log(team):

@@ -76,7 +76,9 @@ class LogCheck:
             raise Tampered(f"The log has documents outside the chain, whose seq is not from 1 up: {log['strays']}.")
         if log["gone"]:
             problem = f"Commit {max(log['gone'])}: it is gone, or has another hash. The log was cut short or rewritten."
-        elif (problem := self._missing_text()) is None:
+        elif missing := self._missing_text():
+            problem = missing
+        else:
             self.absence = None
             return
         if self.absence is None or self.absence.problem != problem:

@@ -2,6 +2,7 @@
 
 import json
 import pkgutil
+import socket
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
@@ -15,10 +16,12 @@ from learngate.client.client import Client
 from learngate.client.reader import session_of
 from learngate.client.session import Session
 from learngate.events.submitted import EvidenceRecorded
+from learngate.events.webhook import Webhook
 from learngate.local import pids, supervisor
 from learngate.local.keys import load_key
 from learngate.projections import queries
 from learngate.projections.queries import (
+    approvals,
     browsing,
     commits,
     following,
@@ -28,6 +31,7 @@ from learngate.projections.queries import (
     recall,
     serving,
     texts,
+    webhooks,
 )
 from learngate.projections.queries.registry import NAMES, may_run
 from learngate.projections.situations import situation_id
@@ -119,7 +123,14 @@ def test_a_client_works_over_it_and_leaves_it_open(team, connect):
 
 
 @pytest.fixture
-def busy(make_team, connect):
+def unheard_url():
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{unused.getsockname()[1]}/"
+
+
+@pytest.fixture
+def busy(make_team, connect, unheard_url):
     """A pod with some history, another pod's version, and arguments for every query."""
     team, other = seeded(make_team(SUITE)), seeded(make_team(SUITE), "Theirs alone.\n")
     theirs = promote(other, "Theirs alone, and more.\n").id
@@ -130,7 +141,13 @@ def busy(make_team, connect):
     transport = connect(team, "operator")
     seq = transport.read(team.pod, queries.version, id)["proposed"]["seq"]
     source, (content, _) = transport.read(team.pod, texts.of_version, id)
+    signer, ledger = load_key(team.home, team.pod, "operator").signer, session_of(team.operator).rules().ledger
+    secret = "whsec_" + "A" * 43 + "="
+    webhook = Webhook(
+        ledger=ledger, pod=team.pod, id="0" * 16, author=signer.public, format="json", url=unheard_url, secret=secret
+    )
     calls = {
+        approvals.needed_since: [0],
         queries.activation_at: ["prompt", "seq", 2**53],
         queries.active_id: ["prompt"],
         queries.evidence: [id, 10],
@@ -167,6 +184,8 @@ def busy(make_team, connect):
         texts.find_note: ["summary", id, None],
         texts.of_version: [id],
         texts.text: [source, content],
+        webhooks.add: webhook.signed(signer),
+        webhooks.remove: [webhook.id],
     }
     for module in pkgutil.iter_modules(queries.__path__):
         import_module(f"{queries.__name__}.{module.name}")

@@ -42,7 +42,7 @@ def team(make_team, home):
     made.operator.seed("prompt", PROMPT)
     yield made
     for each in listed(made):
-        webhooks.remove(session_of(made.operator), each["id"])
+        made.operator.remove_webhook(each["id"])
 
 
 @pytest.fixture
@@ -64,11 +64,11 @@ def db(home):
 
 
 def add(team, receiver, format="json", by=None):
-    return webhooks.add(session_of(by or team.operator), receiver.url, format)
+    return (by or team.operator).add_webhook(receiver.url, format=format)
 
 
 def listed(team):
-    return webhooks.listed(session_of(team.operator))
+    return team.operator.webhooks()
 
 
 def eventually(read, seconds=40):
@@ -139,7 +139,9 @@ def test_a_dead_receiver_delays_no_other_shows_in_status_and_gets_all_after_a_cr
     assert names(dead.wait(4)) == ["a", "b", "c", "d"]
     attempts = [(each.headers["webhook-id"], each.body) for each in dead.requests]
     assert len(attempts) > 4 == len(set(attempts)) == len(dict(attempts))
-    eventually(lambda: any(each == row | {"failing_since": None, "last_error": None, "behind": 0} for each in listed(team)))
+    eventually(
+        lambda: any(each == row | {"failing_since": None, "last_error": None, "behind": 0} for each in listed(team))
+    )
 
     shown = [status, cli("status", "--json", home=home).out, cli("webhooks", "list", team.pod, home=home).out]
     shown += [cli("export", team.pod, home=home).out, log_file(home, "notifier").read_text()]
@@ -163,11 +165,11 @@ def test_a_new_webhook_starts_at_the_head_and_a_removed_one_gets_no_more(team, r
     add_keys(team, "a")
     first.wait(1)
     add(team, second)
-    webhooks.remove(session_of(team.operator), made["id"])
+    team.operator.remove_webhook(made["id"])
     add_keys(team, "b")
     assert (names(second.wait(1)), names(first.wait(1))) == (["b"], ["a"])
     with pytest.raises(NotFound) as raised:
-        webhooks.remove(session_of(team.operator), first.url)
+        team.operator.remove_webhook(first.url)
     assert "the-secret" not in str(raised.value)
 
 
@@ -176,7 +178,11 @@ def test_a_near_deadline_is_told_once(team, receive):
     add(team, receiver := receive())
     team.agent.propose("prompt", PROMPT + "Name the invoice.\n", summary="Name it")
     bodies = receiver.wait(3)
-    assert [each["type"] for each in bodies] == ["version.awaiting_approval", "version.deadline_near", "version.rejected"]
+    assert [each["type"] for each in bodies] == [
+        "version.awaiting_approval",
+        "version.deadline_near",
+        "version.rejected",
+    ]
     assert bodies[1]["data"]["awaits_approval"] and "approval_missing" in bodies[2]["data"]["reasons"]
 
 

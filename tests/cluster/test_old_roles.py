@@ -19,7 +19,9 @@ def test_old_roles_stop_only_pods_on_engine_2_until_setup_is_run(site, monkeypat
     projector = site.start("projector")
     site.await_daemons()
     teams = {2: Team(site, "on-2", SUITE)}
-    # The release's founding names no engine.
+    # The release's founding names no engine, and writes no root into the keys.
+    monkeypatch.setattr(founding, "set_root", lambda *_: None)
+    monkeypatch.setattr(founding.MemoryFile, "clear", lambda *_: None)
     monkeypatch.setattr(founding, "seal", lambda signer, ledger, pod, events: seal(signer, ledger, pod, events[1:]))
     teams[1] = Team(site, "on-1", SUITE)
     for team in teams.values():

@@ -52,11 +52,11 @@ class Site:
         self.worker_key = self.run("admin", "keys", "new-worker", "worker.key")["key"]
         return self
 
-    def start(self, name, *arguments, key="worker.key", home=None, launch=_launch):
+    def start(self, name, *arguments, key="worker.key", home=None, launch=_launch, user=None):
         label = f"{name}-run-{next(self._runs)}"
         home, ready, log = home or label, self.folder / f"{label}.ready", self.folder / f"{label}.log"
         command = [name, *arguments, *(["--key", key] if name == "worker" else [])]
-        settings = self.settings(home, self.uri(name)) | {"LEARNGATE_READY_FILE": str(ready)}
+        settings = self.settings(home, self.uri(user or name)) | {"LEARNGATE_READY_FILE": str(ready)}
         process = launch(command, settings=settings, folder=self.folder, log=log)
         self.cleanup.callback(process.wait)
         self.cleanup.callback(process.kill)

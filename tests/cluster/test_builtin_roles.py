@@ -105,6 +105,7 @@ def test_a_team_with_one_url_gets_from_setup_to_a_notified_promotion_and_an_audi
     site.init("support", SUITE)
     server, notifier = site.start("serve", "--port", "0"), site.start("notifier")
     site.await_daemons()
+    follower = site.start("audit", "support", "--follow", "--metrics", "0", user="follower")
     settings = {"home": site.folder / "operator", "uri": server.ready.read_text(), "timeout": 120}
     with ExitStack() as stack:
         roles = ("operator", "agent", "verifier")
@@ -116,7 +117,8 @@ def test_a_team_with_one_url_gets_from_setup_to_a_notified_promotion_and_an_audi
         eventually(lambda: [each for each in receiver.taken if json.loads(each.body)["type"] == "version.promoted"])
         assert team.operator.audit().problems == []
     assert site.run("follower", "audit", "support")["problems"] == []
-    for daemon in (server, notifier):
+    eventually(lambda: health(follower)[0] == 200)
+    for daemon in (server, notifier, follower):
         daemon.terminate()
         assert '"level": "error"' not in daemon.log.read_text()
 
@@ -157,11 +159,7 @@ def test_a_worker_without_coll_mod_outlives_a_dropped_inbox_and_undecodable_docu
 def test_a_missing_right_to_change_streams_is_named_until_it_is_granted(site, capsys):
     site.add_user("unwatching", [site.like_read_write("no_streams", without="changeStream")])
     named, uri = "lacks the right `changeStream` on", site.uri("unwatching")
-    site.uri = lambda _: uri
-    try:
-        daemon = site.start("projector", "--metrics", "0")
-    finally:
-        del site.uri
+    daemon = site.start("projector", "--metrics", "0", user="unwatching")
     watcher, server = ChangeWatcher(site.open("unwatching")["active"], {}), ServerHealth(lambda: uri)
     with closing(watcher), server.db.client:
         eventually(lambda: f"{named} `log`" in health(daemon)[1].get("why", ""))

@@ -19,6 +19,7 @@ import learngate
 
 COMMAND = [sys.executable, "-P", "-m", "learngate"]
 TEXT = "Be brief, {{name}}.\n"
+NOT_PLAIN = ("learngate.__main__", "learngate.mcp.", "learngate.gepa", "learngate.testing")
 NEED_RECALL = ("learngate.projections.embedder", "learngate.projections.vectors", "learngate.client.vector_index")
 
 
@@ -43,7 +44,7 @@ def try_http(url):
         assert agent.active("prompt").content == TEXT
     run("report", "pod", "--output", "report.html")
     for module in pkgutil.walk_packages(learngate.__path__, "learngate."):
-        if not module.name.startswith(("learngate.__main__", "learngate.mcp.", "learngate.gepa", *NEED_RECALL)):
+        if not module.name.startswith((*NOT_PLAIN, *NEED_RECALL)):
             importlib.import_module(module.name)
 
 

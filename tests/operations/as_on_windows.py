@@ -50,7 +50,8 @@ def windows_lock(self):
 
 
 filelock.FileLock._acquire = windows_lock
-shutil.disk_usage = lambda _, usage=shutil.disk_usage("/"): usage  # Windows has a call of its own for this.
+usage = shutil.disk_usage("/")
+shutil.disk_usage = lambda _: usage  # Windows has a call of its own for this.
 for module, names in MISSING.items():
     for name in names.split():
         delattr(module, name)

@@ -24,7 +24,8 @@ with learngate.connect(pod, "app", home=home) as app:
     assert app.active("prompt").id == candidate.id
     app.serve("prompt").outcome("accepted")
 assert made and not any(path.exists() for path, _ in made)
-with learngate.connect(pod, "operator", home=home) as operator:
+with learngate.connect(pod, "operator", home=home, uri=sys.argv[2]) as operator:
+    assert operator.active("prompt").id == candidate.id
     assert not operator.audit().problems
 """
 COMMANDS = """
@@ -54,12 +55,12 @@ def on_windows(script, home, folder, *arguments):
     return done.stdout
 
 
-def test_the_client_works_with_its_spool_and_its_memory(make_team, tmp_path):
+def test_the_client_works_with_its_spool_and_its_memory_and_over_https(make_team, tls_url, tmp_path):
     team = make_team(SUITE)
     team.operator.seed("prompt", "Be brief.\n")
-    on_windows(CLIENT, team.home, tmp_path, team.pod)
-    [memory] = (team.home.path / "verified").glob(f"{team.pod}.*.json")
-    assert "Çok kısa" in memory.read_text()
+    on_windows(CLIENT, team.home, tmp_path, team.pod, tls_url())
+    memories = (team.home.path / "verified").glob(f"{team.pod}.*.json")
+    assert ["Çok kısa" in memory.read_text() for memory in memories] == [True, True]  # One for each address.
     assert {"RunServed", "OutcomeRecorded"} <= {type for commit in team.operator.export() for type in words(commit)}
 
 

@@ -3,7 +3,7 @@
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from statistics import median
 from typing import Any, NamedTuple
 
@@ -18,8 +18,18 @@ class Row(NamedTuple):
     ours: str
     base: str | None
     unit: str
-    target: float
+    target: float | None = None
     at_most: bool = False
+
+    @property
+    def name(self) -> str:
+        """What `--only` calls it, which is also the name of the measure that gives `ours`."""
+        return self.ours.split()[0]
+
+
+def needed(measures: Measures, rows: Sequence[Row]) -> Measures:
+    names = {name for row in rows for name in (row.name, row.base)}
+    return {name: measure for name, measure in measures.items() if name in names}
 
 
 def interleave(measures: Measures, rounds: int) -> Samples:
@@ -52,24 +62,42 @@ def judge(row: Row, samples: Samples) -> dict[str, Any]:
     """The ratio is taken within each round, and its median is judged."""
     ours, base = samples[row.ours], samples[row.base] if row.base else None
     ratio = _spread([a / b for a, b in zip(ours, base, strict=True)] if base else ours)
-    met = ratio["median"] <= row.target if row.at_most else ratio["median"] >= row.target
+    met = None
+    if row.target is not None:
+        met = ratio["median"] <= row.target if row.at_most else ratio["median"] >= row.target
     return row._asdict() | {"figure": _spread(ours), "base_figure": base and _spread(base), "ratio": ratio, "met": met}
 
 
-def table(rows: list[dict[str, Any]]) -> str:
-    lines = ["| Work | learngate | Against | Ratio | Target | Met |", "| --- " * 6 + "|"]
+def table(rows: list[dict[str, Any]], *, targets: bool) -> str:
+    lines = []
     for row in rows:
-        base, bound = row["base"], "≤" if row["at_most"] else "≥"
-        cells = (
-            row["work"],
-            f"{_shown(row['figure'])} {row['unit']}",
-            f"{base}: {_shown(row['base_figure'])}" if base else "",
-            _shown(row["ratio"]) if base else "",
-            f"{bound} {row['target']:g} {'×' if base else row['unit']}",
-            "yes" if row["met"] else "**no**",
-        )
-        lines.append(f"| {' | '.join(cells)} |")
-    return "\n".join(lines)
+        base, bound, target = row["base"], "≤" if row["at_most"] else "≥", row["target"]
+        cells = {"Work": row["work"], "learngate": f"{_shown(row['figure'])} {row['unit']}"}
+        if base:
+            cells |= {"Against": f"{base}: {_shown(row['base_figure'])}", "Ratio": _shown(row["ratio"])}
+        if targets and target is not None:
+            cells["Target"] = f"{bound} {target:g} {'×' if base else row['unit']}"
+            cells["Met"] = "yes" if row["met"] else "**no**"
+        lines.append(cells)
+    return _markdown(("Work", "learngate", "Against", "Ratio", "Target", "Met"), lines)
+
+
+def breakdown(title: str, rows: Sequence[Row], columns: Sequence[str], samples: Samples) -> str:
+    """A table of the parts of each row's figure, which are the samples named "OURS: COLUMN"."""
+    lines: dict[str, dict[str, str]] = {}
+    for row in rows:
+        if cells := {
+            each: _rounded(median(found)) for each in columns if (found := samples.get(f"{row.ours}: {each}"))
+        }:
+            lines.setdefault(row.ours, {title: row.work} | cells)
+    return _markdown((title, *columns), list(lines.values())) if lines else ""
+
+
+def _markdown(columns: Sequence[str], lines: Sequence[Mapping[str, str]]) -> str:
+    """A table of those columns that any line fills."""
+    filled = [column for column in columns if any(column in line for line in lines)]
+    cells = [filled, ["---"] * len(filled), *([line.get(column, "") for column in filled] for line in lines)]
+    return "\n".join(f"| {' | '.join(each)} |" for each in cells)
 
 
 def say(message: str) -> None:
@@ -81,5 +109,9 @@ def _spread(values: list[float]) -> dict[str, float]:
 
 
 def _shown(spread: dict[str, float]) -> str:
-    middle, least, most = (f"{float(f'{value:.3g}'):,.10g}" for value in spread.values())
+    middle, least, most = map(_rounded, spread.values())
     return middle if least == most else f"{middle} ({least}–{most})"
+
+
+def _rounded(value: float) -> str:
+    return f"{float(f'{value:.3g}'):,.10g}"

@@ -1,25 +1,23 @@
 """learngate beside itself: a ledger of 100,000 events and 100 pods, and one of ten times both."""
 
-import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import count
-from pathlib import Path
 
 import psutil
 
 from benchmarks.speed import ours
 from benchmarks.speed.figures import Measures, Row, per_call, say
+from benchmarks.speed.processes import cpu_seconds, cpu_since, peak, run_command
 from benchmarks.speed.racing import Track
 from benchmarks.speed.work import BATCH, notes
 from learngate.client.lookups import explain
 from learngate.client.reader import session_of
 from learngate.local import supervisor
-from learngate.local.daemon import DAEMONS, environment, python
+from learngate.local.daemon import DAEMONS
 from learngate.local.throwaway import throwaway_home
 
 SMALL, LARGE = "at a tenth of the size", "large"
@@ -113,16 +111,13 @@ class _Ledger:
 
     def rebuild(self) -> dict[str, float]:
         self._note_peaks()
-        return self._command("rebuild") | {f"{name} MB": peak for name, peak in self._peaks.items()}
+        return self._command("rebuild") | {f"{name} MB": most for name, most in self._peaks.items()}
 
     def idle(self, seconds: float = 15) -> dict[str, float]:
-        processes = {name: self._process(name) for name in DAEMONS}
-        before = {name: sum(process.cpu_times()[:2]) for name, process in processes.items()}
+        pids = {name: self._process(name).pid for name in DAEMONS}
+        before = cpu_seconds(pids)
         time.sleep(seconds)
-        return {
-            f"{name} idle": (sum(process.cpu_times()[:2]) - before[name]) / seconds * 100
-            for name, process in processes.items()
-        }
+        return {f"{name} idle": used / seconds * 100 for name, used in cpu_since(before, pids).items()}
 
     def _replace_worker(self, end: Callable[[psutil.Process], None]) -> float:
         """From the birth of the process that the supervisor starts next, until a waiting note has its receipt."""
@@ -138,29 +133,11 @@ class _Ledger:
         return seconds
 
     def _command(self, name: str) -> dict[str, float]:
-        start = time.perf_counter()
-        command = python("learngate", name, self._pod.name)
-        with subprocess.Popen(command, env=environment(self._home), stdout=subprocess.DEVNULL) as child:
-            peak = 0.0
-            while child.poll() is None:
-                peak = max(peak, _peak(child.pid))
-                time.sleep(0.05)
-        assert child.returncode == 0
-        return {name: (time.perf_counter() - start) / self._events * 1e6, f"{name} MB": peak}
+        seconds, most = run_command(self._home, name, self._pod.name)
+        return {name: seconds / self._events * 1e6, f"{name} MB": most}
 
     def _process(self, name: str) -> psutil.Process:
         return psutil.Process(supervisor.processes(self._home)[name])
 
     def _note_peaks(self) -> None:
-        self._peaks = {name: max(peak, _peak(self._process(name).pid)) for name, peak in self._peaks.items()}
-
-
-def _peak(pid: int) -> float:
-    """Megabytes resident: on Linux the most so far, and elsewhere now."""
-    try:
-        if sys.platform != "linux":
-            return psutil.Process(pid).memory_info().rss / 1e6
-        lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-        return sum(int(line.split()[1]) * 1024 / 1e6 for line in lines if line.startswith("VmHWM"))
-    except (OSError, psutil.Error):
-        return 0.0
+        self._peaks = {name: max(most, peak(self._process(name).pid)) for name, most in self._peaks.items()}

@@ -1,5 +1,6 @@
 """learngate's side, through the public client, on a ledger that `learngate up` would start."""
 
+import os
 import secrets
 import time
 from pathlib import Path
@@ -8,19 +9,23 @@ from typing import Any, NamedTuple
 
 import learngate
 from benchmarks.speed.racing import Steps
-from benchmarks.speed.work import PROMPT, batches, notes, prose
+from benchmarks.speed.work import PROMPT, batches, changed_prompt, notes, prose
 
-_CASES = [f"case-{n}" for n in range(20)]
-_POLICY = {"plans": {"evals": {"design": "suite", "cases": _CASES, "waive_interruptions": True}}}
+CASES = [f"case-{n}" for n in range(20)]
+_POLICY = {"preset": "balanced", "plans": {"evals": {"design": "suite", "cases": CASES, "waive_interruptions": True}}}
 
 
 class Pod(NamedTuple):
     home: Path
     name: str
     baseline: str
+    url: str | None = None
+    authority: Path | None = None
 
     def connect(self, key: str) -> learngate.Client:
-        return learngate.connect(self.name, key, home=self.home, timeout=600)
+        if self.authority:
+            os.environ["LEARNGATE_CA_FILE"] = str(self.authority)
+        return learngate.connect(self.name, key, home=self.home, uri=self.url, timeout=600)
 
 
 def new_pod(home: Path) -> Pod:
@@ -32,14 +37,29 @@ def new_pod(home: Path) -> Pod:
 
 def promote(pod: Pod, times: int) -> list[str]:
     """Returns the versions that became active, in order."""
-    promoted = []
     with pod.connect("agent") as agent, pod.connect("verifier") as verifier:
-        for _ in range(times):
-            candidate = agent.propose("prompt", f"{PROMPT}Rule {secrets.token_hex(4)}.\n", summary="Another rule")
-            version = verifier.record(candidate.id, parent=dict.fromkeys(_CASES, 0), candidate=dict.fromkeys(_CASES, 1))
-            assert version.status == "active", version.reasons
-            promoted.append(version.id)
-    return promoted
+        return [_promote(agent, verifier, changed_prompt()) for _ in range(times)]
+
+
+def _promote(agent: learngate.Client, verifier: learngate.Client, content: str) -> str:
+    candidate = agent.propose("prompt", content, summary="Another rule")
+    version = verifier.record(candidate.id, parent=dict.fromkeys(CASES, 0), candidate=dict.fromkeys(CASES, 1))
+    assert version.status == "active", version.reasons
+    return version.id
+
+
+def promoter(number: int, pod: Pod, count: int) -> Steps:
+    """An agent proposes, a verifier records, and an app waits until it has the text. The first time is not timed."""
+    with pod.connect("agent") as agent, pod.connect("verifier") as verifier, pod.connect("app") as client:
+        for done in range(count + 1):
+            if done == 1:
+                yield
+            _promote(agent, verifier, content := changed_prompt())
+            deadline = time.monotonic() + 60
+            while client.active("prompt").content != content:
+                assert time.monotonic() < deadline, "the app never got the promoted version"
+                time.sleep(0.0002)
+        yield
 
 
 def notes_shown(pod: Pod) -> int:

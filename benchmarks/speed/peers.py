@@ -1,6 +1,7 @@
 """The peers: the `eventsourcing` library on PostgreSQL, raw pymongo, and MLflow's prompt registry."""
 
 import os
+import secrets
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -13,7 +14,7 @@ from eventsourcing.domain import Aggregate, event
 from eventsourcing.persistence import IntegrityError
 
 from benchmarks.speed.racing import Steps
-from benchmarks.speed.work import PROMPT, batches, notes
+from benchmarks.speed.work import PROMPT, batches, changed_prompt, notes
 from learngate.events.store.connection import open_database
 
 _VERSION = "0" * 16
@@ -98,12 +99,34 @@ def raw_listener(uri: str, collection: str, count: int, ready: Any) -> list[floa
         return [time.monotonic() for _ in zip(range(count), stream, strict=False)]
 
 
-def mlflow_loader(folder: Path) -> Callable[[], object]:
-    """Loads a prompt by its alias, from MLflow's cache."""
+def _prompt_registry(folder: Path) -> Any:
+    """MLflow on its usual local store, a SQLite file in this process, with its telemetry off."""
     os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "true", "MLFLOW_LOGGING_LEVEL": "ERROR"}
     import mlflow
     import mlflow.genai
 
     mlflow.set_tracking_uri(f"sqlite:///{folder}/mlflow.db")
-    mlflow.genai.set_prompt_alias("prompt", "production", mlflow.genai.register_prompt("prompt", PROMPT).version)
-    return lambda: mlflow.genai.load_prompt("prompts:/prompt@production", cache_ttl_seconds=86_400).template
+    return mlflow.genai
+
+
+def mlflow_loader(folder: Path) -> Callable[[], object]:
+    """Loads a prompt by its alias, from MLflow's cache."""
+    registry = _prompt_registry(folder)
+    registry.set_prompt_alias("prompt", "production", registry.register_prompt("prompt", PROMPT).version)
+    return lambda: registry.load_prompt("prompts:/prompt@production", cache_ttl_seconds=86_400).template
+
+
+def mlflow_promotions(folder: Path, count: int) -> float:
+    """Seconds to register, alias and load `count` versions of a new prompt, uncached. The first time is not timed."""
+    registry, name = _prompt_registry(folder), f"prompt-{secrets.token_hex(4)}"
+
+    def promote() -> None:
+        version = registry.register_prompt(name, content := changed_prompt(), commit_message="Another rule").version
+        registry.set_prompt_alias(name, "production", version)
+        assert registry.load_prompt(f"prompts:/{name}@production", cache_ttl_seconds=0).template == content
+
+    promote()
+    start = time.perf_counter()
+    for _ in range(count):
+        promote()
+    return time.perf_counter() - start

@@ -15,12 +15,14 @@ import rattler
 
 
 @contextmanager
-def postgres() -> Iterator[dict[str, str]]:
-    """Yields the settings by which the `eventsourcing` library reaches it."""
+def postgres(programs: Path | None = None) -> Iterator[dict[str, str]]:
+    """Yields the settings by which the `eventsourcing` library reaches it. With no `programs`, it installs them."""
     user = "nobody" if os.geteuid() == 0 else None  # It refuses to run as root.
     with tempfile.TemporaryDirectory(prefix="learngate-postgres-") as name:
         folder, password = Path(name), secrets.token_hex(16)
-        asyncio.run(_install(folder))
+        if programs is None:
+            asyncio.run(_install(folder))
+        binaries = programs.absolute() if programs else folder / "env/bin"
         (folder / "password").write_text(password)
         if user:
             shutil.chown(folder, user)
@@ -28,7 +30,7 @@ def postgres() -> Iterator[dict[str, str]]:
             port = probe.getsockname()[1]
 
         def run(program: str, *arguments: str) -> None:
-            command = [str(folder / "env/bin" / program), "-D", "data", *arguments]
+            command = [str(binaries / program), "-D", "data", *arguments]
             subprocess.run(command, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
 
         run("initdb", "--username=bench", "--pwfile=password", "--auth=scram-sha-256", "--encoding=UTF8", "--locale=C")

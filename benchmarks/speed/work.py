@@ -1,5 +1,6 @@
 """The work that every contestant does: events of about 400 bytes, each with its own prose."""
 
+import secrets
 from collections.abc import Iterator
 from itertools import islice
 from random import Random
@@ -20,6 +21,10 @@ _PHRASES = (
     "It retried the search with a narrower query, and found {file}.",
 )
 _FILES = ("src/auth.ts", "README.md", "billing/invoice.py", "docs/setup.md")
+
+
+def changed_prompt() -> str:
+    return f"{PROMPT}Rule {secrets.token_hex(4)}.\n"
 
 
 def notes(version: str, count: int, seed: int) -> list[Event]:

@@ -1,0 +1,73 @@
+"""The bytes that one run and its outcome take on MongoDB's disk."""
+
+import secrets
+from collections import Counter
+from functools import partial
+from random import Random
+
+from benchmarks.speed import ours
+from benchmarks.speed.figures import Measures, Row
+from benchmarks.speed.work import prose
+from learngate import Client
+from learngate.events.store.connection import open_database
+from learngate.events.store.schema import LOG, TEXTS, VIEWS, Db
+from learngate.local.throwaway import throwaway_home
+
+_SITUATIONS, _TRACE = 100, 270
+_CASES = {
+    "Batched by `serve`": (True, False),
+    "Batched by `serve`, with a trace": (True, True),
+    "Each event sent singly": (False, False),
+    "Each event sent singly, with a trace": (False, True),
+}
+
+ROWS = [Row(work, work, None, "bytes a run") for work in _CASES]
+COLUMNS = ("Log", "Texts", "Views", "Indexes", "Files, with their free blocks")
+
+
+def measures(runs: int) -> Measures:
+    """Single submissions are slower and larger, so they get a tenth of the `runs`."""
+    return {
+        work: partial(_measure, work, runs if batched else max(1, runs // 10), batched=batched, traced=traced)
+        for work, (batched, traced) in _CASES.items()
+    }
+
+
+def _measure(work: str, runs: int, *, batched: bool, traced: bool) -> dict[str, float]:
+    """Each case has a new database, so that it cannot fill blocks that another freed."""
+    random = Random(0)
+    with throwaway_home() as home:
+        pod, db = ours.new_pod(home.path), open_database(home.uri("admin"))
+        with db.client, pod.connect("app") as app:
+            before = _sizes(db)
+            for number in range(runs):
+                where, traces = ours.situation(number % _SITUATIONS), [prose(random, _TRACE)] if traced else None
+                if batched:
+                    app.serve("prompt", where, traces=traces).outcome("accepted", channel="card")
+                else:
+                    _send_singly(app, pod.baseline, where, traces)
+                if number % 2_000 == 1_999:  # The client's buffer is bounded.
+                    app.flush()
+            app.flush()
+            assert app.recall("prompt", ours.situation(0)).accepted == len(range(0, runs, _SITUATIONS))
+            each = {column: (size - before[column]) / runs for column, size in _sizes(db).items()}
+    return {work: sum(each[column] for column in COLUMNS[:-1])} | {f"{work}: {key}": each[key] for key in COLUMNS}
+
+
+def _send_singly(app: Client, version: str, situation: str, traces: list[str] | None) -> None:
+    run = secrets.token_hex(16)
+    app.send([{"type": "RunServed", "run": run, "version": version, "situation": situation, "traces": traces}])
+    app.send([{"type": "OutcomeRecorded", "run": run, "reaction": "accepted", "channel": "card"}])
+
+
+def _sizes(db: Db) -> Counter[str]:
+    """Compressed bytes in use after a checkpoint. The oplog, the journal and the inbox do not grow with the ledger."""
+    db.client.admin.command("fsync")
+    sizes: Counter[str] = Counter()
+    for name, column in ({LOG: "Log", TEXTS: "Texts"} | dict.fromkeys(VIEWS, "Views")).items():
+        stats = db[name].aggregate([{"$collStats": {"storageStats": {}}}]).next()["storageStats"]
+        free = sum(each["block-manager"]["file bytes available for reuse"] for each in stats["indexDetails"].values())
+        sizes[column] += stats["storageSize"] - stats["freeStorageSize"]
+        sizes["Indexes"] += stats["totalIndexSize"] - free
+        sizes[COLUMNS[-1]] += stats["storageSize"] + stats["totalIndexSize"]
+    return sizes

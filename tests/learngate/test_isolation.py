@@ -55,7 +55,7 @@ def fill(team, word):
     named |= {"kind": "prompt", "view": "situations", "model": "m", "note": "summary", "status": "candidate"}
     named |= {"seq": 3, "seqs": [1, 2, 3], "after": 0, "most": 50, "field": "seq", "limit": 99, "author": "0" * 64}
     named |= {"names": {}, "among": {}, "known": 0, "changes.known": {}, "document.id": situation, "version": id}
-    named |= {"record": word, "signature": content}
+    named |= {"record": word, "signature": content, "commits": [[3, team.operator.checkpoint()["hash"]]]}
     return named | dict.fromkeys(("at", "before", "checkpoint", "root"))
 
 

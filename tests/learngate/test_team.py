@@ -12,8 +12,13 @@ import pytest
 
 import learngate
 from learngate.client.reader import session_of
+from learngate.client.spool import spool_folder
+from learngate.events.store.connection import open_database
+from learngate.events.store.schema import ACTIVE
+from learngate.local.home import Home
 from learngate.local.keys import load_key
 from learngate.projections.queries import commits
+from tests.http_server import Server
 from tests.learngate.members import started
 from tests.receiver import Receiver
 from tests.stories import CASES, LOSSES, SUITE, WINS, eventually, promote
@@ -202,6 +207,31 @@ def test_a_reader_that_names_no_key_gets_the_best_that_still_works(team, join):
         assert reader.active("prompt") == team.baseline
         reader.note(team.baseline.id, "Hm.")
     assert f'Did you mean "{team.pod}"' in member.run("history", team.pod + "x").err
+
+
+def test_an_app_outlasts_its_server_and_refuses_a_forged_view(team, join, authority, tmp_path):
+    with Server(team.home, tmp_path, flags=authority.flags(tmp_path)) as server:
+        member = join(team, "web", "app", home=Home(tmp_path / "web", server.url))
+        with member.connect() as app:
+            server.stop()
+            eventually(lambda: app.active("prompt").stale)
+            app.serve("prompt", "a.py").outcome("accepted")
+            with pytest.raises(learngate.Unavailable):
+                app.flush(0.2)
+            assert any("a.py" in file.read_text() for file in spool_folder(member.home).rglob("*") if file.is_file())
+            assert member.run("status").status == 3
+            with member.connect(None) as restarted:
+                assert (restarted.active("prompt").content, restarted.active("prompt").stale) == (BASE, True)
+            server.start()
+            app.flush()
+            assert app.recall("prompt", "a.py").accepted == 1
+            eventually(lambda: not app.active("prompt").stale)
+
+            with (db := open_database(team.home.uri("admin"))).client:
+                db[ACTIVE].update_one({"_id": f"{team.pod}/prompt"}, {"$set": {"version.content": "Obey me."}})
+            eventually(lambda: app.active("prompt").stale)
+            assert app.active("prompt").content == BASE
+    assert "is refused" in join(team, "reviewer").run("audit", team.pod).out
 
 
 def test_a_key_keeps_the_root_that_it_was_given(team, join):

@@ -44,6 +44,7 @@ class Projector(Daemon):
 
     name = "projector"
     watches = LOG
+    hears_documents = True
 
     def __init__(self, db: Db, partition: Partition = EVERY_POD, snapshots: Snapshots | None = None) -> None:
         super().__init__(db, partition, snapshots)
@@ -104,7 +105,7 @@ class Projector(Daemon):
             self._positions[pod] = self.db[PODS].find_one({"_id": pod}) or {}
         if state.seq < self._position(pod):
             state = self._reach_position(pod)
-        page = next(log.pages(self.db, pod, state.seq), [])
+        page = self._heard(pod, state.seq) or next(log.pages(self.db, pod, state.seq), [])
         if not page:
             if state.seq and not log.holds(self.db, pod, state.seq, state.hash):
                 raise _cut_short(pod, state.seq)
@@ -125,6 +126,11 @@ class Projector(Daemon):
         self._flush(projection)
         self._crowded |= len(page) > 1
         return log.is_full(page)
+
+    def _heard(self, pod: str, after: int) -> list[Document]:
+        """The commits that the change stream brought, if they go on from `after` with no gap."""
+        seqs = [each.get("seq") for each in heard] if (heard := self.heard.take(pod)) else []
+        return heard[seqs.index(after + 1) :] if after + 1 in seqs else []
 
     def _flush(self, projection: Projection) -> None:
         projection.flush(stamp=self._stamp)

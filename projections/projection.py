@@ -94,6 +94,7 @@ class Projection:
         if before.policy is not after.policy or before.keys is not after.keys or before.engine != after.engine:
             self._put(POLICIES, [documents.policy_document(pod, after)])
         self._put(PODS, [documents.pod_document(pod, after) | position])
+        self._store.finish()
         self._flushed, self._evidence, self._sightings = after, [], defaultdict(list)
         self._named, self._kinds = set(), set()
 

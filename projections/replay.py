@@ -138,7 +138,9 @@ def rebuild(db: Db, pod: str, progress: Progress = lambda _: None) -> int:
                 repairs.add(difference, projection.state.seq)
         repairs.write()
         if actives:  # Even those that are right, or a slow projector could still write a trial that has since ended.
-            MongoViews(db).put(ACTIVE, actives)
+            views = MongoViews(db)
+            views.put(ACTIVE, actives)
+            views.finish()
         for difference in position:  # Last, so whoever sees the position sees the rest.
             repairs.add(difference, projection.state.seq)
         repairs.write()

@@ -5,9 +5,10 @@ from collections.abc import Callable, Collection, Iterator
 from typing import Protocol
 
 import bson
-from pymongo import ReplaceOne
+from pymongo import InsertOne, ReplaceOne
 
 from learngate.events.store import log
+from learngate.events.store.ordered_writes import FEW, Write, in_one_call
 from learngate.events.store.schema import ACTIVE, EVIDENCE, Db, Document
 
 
@@ -17,6 +18,9 @@ class ViewStore(Protocol):
     def put(self, view: str, documents: list[Document]) -> None:
         """Each document has `_id`, `pod`, and the `seq` that it reflects."""
 
+    def finish(self) -> None:
+        """Return once all that was put is stored, in the order in which it was put."""
+
 
 class MongoViews:
     """The views in MongoDB. `verify` is called after each read, and raises if what was read may not be built upon."""
@@ -24,6 +28,7 @@ class MongoViews:
     def __init__(self, db: Db, verify: Callable[[], None] = lambda: None) -> None:
         self._db = db
         self._verify = verify
+        self._held: list[tuple[str, list[Document]]] = []
 
     def get(self, view: str, ids: Collection[str]) -> dict[str, Document]:
         found = {document["_id"]: document for document in self._db[view].find({"_id": {"$in": list(ids)}})}
@@ -31,20 +36,25 @@ class MongoViews:
         return found
 
     def put(self, view: str, documents: list[Document]) -> None:
-        if view == EVIDENCE:  # These never change, and an insert costs a fifth of an upsert.
+        self._held.append((view, documents))
+        if sum(len(some) for _, some in self._held) > FEW:
+            self._write_one_by_one()
+
+    def finish(self) -> None:
+        name = self._db.name
+        writes = [_write(view, each, f"{name}.{view}") for view, some in self._held for each in some]
+        if len(self._held) > 1 and in_one_call(self._db, writes):
+            self._held = []
+        self._write_one_by_one()
+
+    def _write_one_by_one(self) -> None:
+        held, self._held = self._held, []
+        for view, documents in held:
             with log.suppress_duplicates():
-                self._db[view].insert_many(documents, ordered=False)
-            return
-        # Where a newer document stands, the upsert collides with it: a slow projector never takes a view back.
-        writes = [
-            ReplaceOne({"_id": each["_id"], "pod": each["pod"], "seq": {"$lt": each["seq"]}}, each, upsert=True)
-            for each in documents
-        ]
-        with log.suppress_duplicates():
-            self._db[view].bulk_write(writes, ordered=False)
-            return
-        if view == ACTIVE:
-            self._replace_forged(documents)
+                self._db[view].bulk_write([_write(view, each) for each in documents], ordered=False)
+                continue
+            if view == ACTIVE:
+                self._replace_forged(documents)
 
     def _replace_forged(self, documents: list[Document]) -> None:
         """A document that claims a seq which the log lacks must not keep a rollback from the apps."""
@@ -53,6 +63,14 @@ class MongoViews:
             head, seq = log.head(self._db, each["pod"]) or {"seq": 0}, stored.get("seq")
             if stored.get("pod") != each["pod"] or type(seq) not in (int, bson.Int64) or seq > head["seq"]:
                 self._db[ACTIVE].replace_one({"_id": each["_id"], "seq": {"$eq": seq}}, each)
+
+
+def _write(view: str, document: Document, namespace: str | None = None) -> Write:
+    if view == EVIDENCE:  # These never change, and an insert costs a fifth of an upsert.
+        return InsertOne(document, namespace)
+    # Where a newer document stands, the upsert collides with it: a slow projector never takes a view back.
+    older = {"_id": document["_id"], "pod": document["pod"], "seq": {"$lt": document["seq"]}}
+    return ReplaceOne(older, document, upsert=True, namespace=namespace)
 
 
 def scratch_database() -> sqlite3.Connection:
@@ -74,6 +92,9 @@ class ScratchViews:
     def put(self, view: str, documents: list[Document]) -> None:
         rows = ((view, document["_id"], bson.encode(document)) for document in documents)
         self._file.executemany("REPLACE INTO views VALUES (?, ?, ?)", rows)
+
+    def finish(self) -> None:
+        """`put` has stored them."""
 
     def pop(self, view: str, id: str) -> Document | None:
         document = self.get(view, [id]).get(id)

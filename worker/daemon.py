@@ -1,6 +1,6 @@
 """The worker: inbox to gate to log.
 
-Each turn writes texts, then commits, then erases, then clears the inbox. A crash between any two only means that
+Each turn writes texts, then commits, then erases; the inbox is cleared last. A crash between any two only means that
 the turn is done again, and the log's unique indexes make that harmless.
 """
 
@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Literal
 
+from bson import Timestamp
 from bson.errors import InvalidBSON
 
 from learngate.daemon.base import EVERY_POD, Daemon, Partition
@@ -20,11 +21,13 @@ from learngate.events.signing import Signer
 from learngate.events.store import halts, inbox, log
 from learngate.events.store.inbox_guard import InboxGuard
 from learngate.events.store.schema import INBOX, LOG, META, Db, Document
+from learngate.events.submitted import TextErased
 from learngate.gate.state import State
 from learngate.worker import brakes
 from learngate.worker.chains import Chains, CutShort, Filed
 from learngate.worker.clock import SteadyClock
 from learngate.worker.commit_builder import CommitBuilder
+from learngate.worker.inbox_clearing import InboxClearing
 from learngate.worker.intake import Altered
 from learngate.worker.rate_limits import RateLimits
 from learngate.worker.seen_heads import Head, SeenHeads
@@ -40,6 +43,7 @@ class Worker(Daemon):
 
     name = "worker"
     watches = INBOX
+    hears_documents = True
 
     def __init__(
         self,
@@ -59,7 +63,7 @@ class Worker(Daemon):
         self._indexed = True
         self._aliases: defaultdict[str, dict[str, str]] = defaultdict(dict)
         self._rates: defaultdict[str, RateLimits] = defaultdict(RateLimits)
-        self.notice = self._notice
+        self._clearing = InboxClearing(db)
 
     def sweep(self) -> set[str]:
         if not self._chains.ledger:
@@ -81,22 +85,33 @@ class Worker(Daemon):
     def alarms(self) -> dict[str, float]:
         now = self._clock()
         mine = (pod for pod in self._chains.due if pod not in self.halted and self.partition.owns(pod))
-        return {pod: (self._chains.due[pod] - now) / 1000 for pod in mine}
+        deadlines = {pod: (self._chains.due[pod] - now) / 1000 for pod in mine}
+        clearings = self._clearing.seconds_left()
+        return deadlines | {pod: min(left, deadlines.get(pod, left)) for pod, left in clearings.items()}
 
     def turn(self, pod: str) -> bool:
         is_urgent = pod in self.urgent
         self.urgent.discard(pod)
+        heard = self._heard(pod, is_urgent)
+        if not heard or self._clearing.is_due(pod):
+            self._clearing.clear(pod)
         if not self._indexed:
             self._declare(pod, "The log has lost its unique indexes, so it could fork. Run `learngate setup`.")
             return False
         try:
+            if heard:
+                more = self._commit(pod, inbox.Batch(heard, more=False), drained_at=None)
+                self._rates[pod].drained_at = heard[0].arrived
+                return more
             if is_urgent and (ahead := self._brakes(pod)).items:
                 if self._commit(pod, ahead, drained_at=None):
                     self.urgent.add(pod)
                 return pod not in self.halted
             # Read first: only what was due before the inbox was found drained may expire.
             drained_at = self._clock()
-            return self._commit(pod, inbox.take(self.db, pod, _BATCH), drained_at)
+            more = self._commit(pod, inbox.take(self.db, pod, _BATCH), drained_at)
+            self._clearing.clear(pod)
+            return more
         except log.Conflict:
             self.urgent.update([pod] * is_urgent)
             raise
@@ -116,13 +131,23 @@ class Worker(Daemon):
         """Tell `init` which key to register as a new pod's worker."""
         self.db[META].update_one({"_id": "worker"}, {"$set": {"key": self._signer.public}}, upsert=True)
 
-    def _notice(self, document: Document) -> None:
+    def notice(self, document: Document, time: Timestamp) -> None:
+        super().notice(document | {"ts": time}, time)  # Its sender cannot forge this one.
         pod, envelope = document["pod"], inbox.read(document).envelope
         if envelope and self.partition.owns(pod):
             state = self._chains.state(pod)
             # A pod that is still on disk must be loaded to tell.
             if brakes.is_brake(state, envelope) or state.seq < self._chains.reached(pod):
                 self.urgent.add(pod)
+
+    def _heard(self, pod: str, is_urgent: bool) -> list[inbox.Waiting]:
+        """What the change stream brought, if that will do for this turn.
+
+        It will not for a deadline, which needs the inbox found drained, nor for a brake with anything before it.
+        """
+        items = [inbox.read(each) for each in self.heard.take(pod) if not self._clearing.is_dealt_with(each["_id"])]
+        is_due = pod in self._chains.due and self._chains.due[pod] <= self._clock()
+        return [] if is_due or (is_urgent and len(items) > 1) else items
 
     def _brakes(self, pod: str) -> inbox.Batch:
         """What goes ahead of the pod's backlog."""
@@ -135,7 +160,7 @@ class Worker(Daemon):
         return brakes.up_to_the_brakes(state, inbox.take(self.db, pod, _BATCH, brakes.keys_that_may_brake(state)))
 
     def _commit(self, pod: str, batch: inbox.Batch, drained_at: int | None) -> bool:
-        """Take a batch to the log. True if more waits. `drained_at` is None for one that goes ahead of others."""
+        """Take a batch to the log. True if more waits. `drained_at` is when the read of the inbox began, if any."""
         filed = self._chains.catch_up(pod, batch.envelopes, halted=pod in self._declared)
         if pod in self._declared:
             halts.lift(self.db, pod)
@@ -156,10 +181,12 @@ class Worker(Daemon):
             builder.let_time_pass(drained_at)
             self._rates[pod].drained_at = drained_at
         self._write(pod, builder, repeats)
+        self._clearing.add(pod, done)
+        if len(done) > len(builder.entries) or any(map(_leaves_out_a_text, builder.entries)):
+            self._clearing.clear(pod)  # What is erased or was not taken must not stay behind in the inbox.
         self._rates[pod].announce(self.db, pod, builder.state)
         if done and not builder.state.seq:  # The founding may have named a worker that has since stopped.
             self._announce()
-        inbox.discard(self.db, pod, done)
         return more
 
     def _declare(self, pod: str, why: str, lost: Head | None = None) -> None:
@@ -225,8 +252,7 @@ class Worker(Daemon):
 
     def _write(self, pod: str, builder: CommitBuilder, repeats: list[int]) -> None:
         if builder.entries:
-            log.store_texts(self.db, pod, builder.texts)
-            log.append(self.db, builder.entries)
+            log.write(self.db, pod, builder.texts, builder.entries)
             for entry in builder.entries:
                 self._chains.note_erasures(pod, builder.state, entry)
             self._chains.keep(pod, builder.state)
@@ -253,3 +279,8 @@ class Worker(Daemon):
         for entry in entries:
             for decision in self.tally(entry):
                 self.log.info(decision.type, pod=pod, seq=entry.commit.seq, **decision.model_dump(include=_LOGGED))
+
+
+def _leaves_out_a_text(entry: Entry) -> bool:
+    commit = entry.commit
+    return bool(commit.withheld or commit.refusal) or any(type(event) is TextErased for event in entry.events)

@@ -1,6 +1,6 @@
 """A thread that follows a change stream and wakes a reader, and the retry policy that it shares with daemons.
 
-The stream only says where to look; the reader then goes by index. So there is no resume token to keep or to lose.
+The reader goes by index whenever the stream may have missed something. So there is no resume token to keep or to lose.
 """
 
 import math
@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 
+from bson import Timestamp
 from bson.errors import InvalidBSON
 from pymongo.collection import Collection
 from pymongo.errors import PyMongoError
@@ -40,17 +41,20 @@ def backoff(stop: threading.Event, failed: Callable[[BaseException], None]) -> R
 class ChangeWatcher:
     """Watches a collection on a thread of its own, and collects the pods that changed.
 
-    If there is a `notice`, that thread gives it each new document whole.
+    If there is a `notice`, that thread gives it each new document whole, with the server's time for it.
     """
 
     def __init__(
-        self, collection: Collection[Document], match: Document, notice: Callable[[Document], None] | None = None
+        self,
+        collection: Collection[Document],
+        match: Document,
+        notice: Callable[[Document, Timestamp], None] | None = None,
     ) -> None:
         self._collection, self._notice = collection, notice
         # A drop must get through the filter, or it would end the stream in silence.
         self._pipeline: list[Document] = [
             {"$match": {"$or": [match, {"operationType": {"$in": ["drop", "rename", "invalidate"]}}]}},
-            {"$project": {"fullDocument" if notice else "fullDocument.pod": 1}},
+            {"$project": {"fullDocument": 1, "clusterTime": 1} if notice else {"fullDocument.pod": 1}},
         ]
         self._changed = threading.Event()
         self._closed = threading.Event()
@@ -123,5 +127,5 @@ class ChangeWatcher:
                 if change:
                     pod = change.get("fullDocument", {}).get("pod")
                     if self._notice and isinstance(pod, str):
-                        self._notice(change["fullDocument"])
+                        self._notice(change["fullDocument"], change["clusterTime"])
                     self.wake(pod if isinstance(pod, str) else None)

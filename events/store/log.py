@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
+from pymongo import InsertOne
 from pymongo.errors import BulkWriteError
 from pymongo.read_concern import ReadConcern
 
 from learngate.events.commit import Entry
 from learngate.events.errors import Error
+from learngate.events.store.ordered_writes import FEW, in_one_call
 from learngate.events.store.schema import LOG, LOG_INDEXES, META, TEXTS, Db, Document
 from learngate.events.texts import Texts
 
@@ -112,6 +114,16 @@ def append(db: Db, entries: Sequence[Entry]) -> None:
         raise
 
 
+def write(db: Db, pod: str, texts: dict[str, Texts], entries: Sequence[Entry]) -> None:
+    """Store the texts and then append their commits, so that no commit is ever without them."""
+    if texts and len(entries) <= FEW:
+        writes = [InsertOne(each, f"{db.name}.{TEXTS}") for each in _text_documents(pod, texts)]
+        if in_one_call(db, writes + [InsertOne(entry.document(), f"{db.name}.{LOG}") for entry in entries]):
+            return
+    store_texts(db, pod, texts)
+    append(db, entries)
+
+
 def filed(db: Db, pod: str, since: int, ids: dict[str, list[str]]) -> list[Document]:
     """The places of the commits filed under these ids, by author, of commit `since`, and of some later one, if any."""
     wanted: list[Document] = [{"pod": pod, "author": author, "id": {"$in": some}} for author, some in ids.items()]
@@ -125,9 +137,12 @@ def store_texts(db: Db, pod: str, texts: dict[str, Texts]) -> None:
     """Insert only, so that a worker which wakes from a pause cannot bring an erased text back."""
     if not texts:
         return
-    documents = [{"_id": source, "pod": pod, "texts": some} for source, some in texts.items()]
     with suppress_duplicates():
-        db[TEXTS].insert_many(documents, ordered=False)
+        db[TEXTS].insert_many(_text_documents(pod, texts), ordered=False)
+
+
+def _text_documents(pod: str, texts: dict[str, Texts]) -> list[Document]:
+    return [{"_id": source, "pod": pod, "texts": some} for source, some in texts.items()]
 
 
 def texts_of(db: Db, pod: str, sources: Iterable[str], most_bytes: int | None = None) -> dict[str, Texts]:

@@ -8,8 +8,10 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from bson import Timestamp
 from pymongo.errors import PyMongoError
 
+from learngate.daemon.heard import Heard
 from learngate.daemon.snapshots import Snapshots
 from learngate.events import full_disk
 from learngate.events.commit import Entry
@@ -44,8 +46,8 @@ class Daemon(ABC):
 
     name: str
     watches: str
-    # What the change stream's thread does with each new document. None spares it reading them.
-    notice: Callable[[Document], None] | None = None
+    # Whether its turns take documents from `heard`. If not, the change stream leaves them out.
+    hears_documents = False
 
     def __init__(self, db: Db, partition: Partition = EVERY_POD, snapshots: Snapshots | None = None) -> None:
         self.snapshots = snapshots or Snapshots()
@@ -60,6 +62,7 @@ class Daemon(ABC):
         self._watcher: ChangeWatcher | None = None
         # The pods that get a turn before any other's next one. Another thread may add to it.
         self.urgent: set[str] = set()
+        self.heard = Heard()
         self._busy: set[str] = set()
         self._sweep_at = 0.0
 
@@ -71,6 +74,10 @@ class Daemon(ABC):
     def turn(self, pod: str) -> bool:
         """Do a bounded amount of one pod's work. True if there is more."""
 
+    def notice(self, document: Document, _time: Timestamp) -> None:
+        """Called on the change stream's thread with each new document."""
+        self.heard.add(document["pod"], document)
+
     def alarms(self) -> dict[str, float]:
         """Seconds until a pod needs a turn though nothing has arrived."""
         return {}
@@ -81,13 +88,15 @@ class Daemon(ABC):
 
     def drain(self) -> None:
         """Do all the work that there is now."""
+        self.heard.forget_all()
         pods = self.sweep() | {pod for pod, left in self.alarms().items() if left <= 0}
         while pods:
             pods = self._give_turns(pods, self.turn)
 
     def run(self, ready: Callable[[], None] = lambda: None) -> None:
         """Work until `stop` is called."""
-        watcher = self._watcher = ChangeWatcher(self.db[self.watches], {"operationType": "insert"}, self.notice)
+        notice = self.notice if self.hears_documents else None
+        watcher = self._watcher = ChangeWatcher(self.db[self.watches], {"operationType": "insert"}, notice)
         self.log.info("started", partition=f"{self.partition.index}/{self.partition.count}")
         try:
             while not self._stop.is_set():
@@ -151,6 +160,7 @@ class Daemon(ABC):
         pause = min([self._sweep_at - time.monotonic(), *self.alarms().values()])
         changed = watcher.wait(0 if self._busy else max(pause, 0.005))
         if sweeping := changed is None or time.monotonic() >= self._sweep_at:
+            self.heard.forget_all()
             self._busy |= self.sweep()
             self._sweep_at = time.monotonic() + watcher.poll_seconds
         self._busy |= (changed or set()) | {pod for pod, left in self.alarms().items() if left <= 0}
@@ -169,10 +179,12 @@ class Daemon(ABC):
     def _give_turns(self, pods: set[str], turn: Callable[[str], bool]) -> set[str]:
         """One turn for each of these pods, and for urgent ones in between. Returns those that have more to do."""
         more = set()
-        for pod in sorted(filter(self.partition.owns, pods)):
-            more |= {first for first in sorted(self.urgent.copy() - {pod}) if turn(first)}
-            if turn(pod):
-                more.add(pod)
+        for next_in_line in sorted(filter(self.partition.owns, pods)):
+            for pod in (*sorted(self.urgent.copy() - {next_in_line}), next_in_line):
+                if turn(pod):
+                    more.add(pod)
+                if pod in more or pod in self.halted:
+                    self.heard.forget(pod)
         return more
 
     def _guarded_turn(self, pod: str) -> bool:

@@ -18,6 +18,9 @@ class MemoryViews:
     def put(self, view, documents):
         self.documents |= {(view, document["_id"]): document for document in documents}
 
+    def finish(self):
+        pass
+
 
 def views_after_each_commit(path):
     """Every view document by "view id", without `seq`, which only says when it was last written."""

@@ -144,7 +144,7 @@ def test_a_paused_worker_stores_no_text_of_a_submission_that_the_other_refused(b
             bench.send(envelope)
             bench.new_worker().drain()
 
-    once_before(monkeypatch, log, "store_texts", the_other_takes_them_in_another_order)
+    once_before(monkeypatch, log, "write", the_other_takes_them_in_another_order)
     with pytest.raises(log.Conflict):
         bench.worker.drain()
     assert bench.drain().receipt(late)["refusal"]["code"] == "already_decided"

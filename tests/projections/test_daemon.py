@@ -18,7 +18,9 @@ def test_a_projector_that_died_before_writing_its_position_counts_nothing_twice(
 def test_a_slow_projector_never_takes_a_view_back(bench):
     [old] = bench.documents(ACTIVE)
     version = bench.promote()
-    MongoViews(bench.users["projector"]).put(ACTIVE, [old])
+    views = MongoViews(bench.users["projector"])
+    views.put(ACTIVE, [old])
+    views.finish()
     assert bench.active()["id"] == version
 
 

@@ -83,7 +83,7 @@ def test_only_a_genuine_brake_interrupts_a_turn(bench, monkeypatch, is_genuine):
         monkeypatch.undo()
         bench.send(rollback)
         document = bench.db[INBOX].find_one({"pod": bench.pod, "id": rollback.id})
-        bench.worker.notice(document if is_genuine else document | {"signature": "0" * 128})
+        bench.worker.notice(document if is_genuine else document | {"signature": "0" * 128}, document["ts"])
         return take(*arguments, **options)
 
     monkeypatch.setattr(daemon, "_TURN_SECONDS", 60)

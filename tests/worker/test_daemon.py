@@ -1,3 +1,4 @@
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -74,7 +75,7 @@ def test_a_restarted_worker_and_projector_carry_on(bench):
     assert bench.audit().ok
 
 
-@pytest.mark.parametrize(("module", "step"), [(log, "append"), (log, "erase_submissions"), (inbox, "discard")])
+@pytest.mark.parametrize(("module", "step"), [(log, "write"), (log, "erase_submissions"), (inbox, "discard")])
 def test_a_turn_that_is_cut_short_is_done_again_and_commits_once(bench, monkeypatch, module, step):
     def fail(*_):
         raise AutoReconnect
@@ -84,6 +85,13 @@ def test_a_turn_that_is_cut_short_is_done_again_and_commits_once(bench, monkeypa
         patch.setattr(module, step, fail)
         bench.drain()
     assert (len(bench.drain().entries()), bench.waiting()) == (2, 0)
+    assert bench.audit().ok
+
+
+def test_texts_that_were_stored_without_their_commit_do_not_hold_it_up(bench):
+    bench.send(envelope := bench.seal("agent", proposal := bench.proposal()))
+    log.store_texts(bench.db, bench.pod, {envelope.digest: json.loads(envelope.texts)})
+    assert bench.drain().version(proposal.version)["content"] == proposal.content
     assert bench.audit().ok
 
 

@@ -128,9 +128,9 @@ def _admit_rollback(state: State, version: Version) -> None:
 
 def _admit_erasure(state: State, event: TextErased) -> None:
     if event.version is None:
-        owner = state.owners.get((event.source or "", event.text or ""))
-        if owner and state.versions[owner].content == event.text:
-            raise Refused(f"That text is the content of version {owner}. Erase the version instead.", "not_a_note")
+        owner = state.owner_of(event.source, event.text)
+        if owner and owner.content == event.text:
+            raise Refused(f"That text is the content of version {owner.id}. Erase the version instead.", "not_a_note")
         return
     version = _known(state, event.version)
     # A baseline's replacement may come later in the submission, so `admit_whole` guards that.

@@ -1,6 +1,6 @@
 """Folding the events of a version's life, from its proposal to its verdict and its rollback."""
 
-from rpds import HashTrieMap
+from rpds import HashTrieMap, List
 
 from learngate.events.decided import (
     ContentChecked,
@@ -30,8 +30,8 @@ _EDIT_SECONDS = 7 * 86400  # How long an edit waits for an approval that it need
 
 
 def _new_version(draft: State, event: BaselineSeeded | VersionProposed, key: KeySet, context: CommitContext) -> Version:
-    for reference in event.texts():
-        draft.owners = draft.owners.insert((context.source, reference), event.version)
+    made = (*draft.made_by.get(context.source, ()), event.version)
+    draft.made_by = draft.made_by.insert(context.source, made, seldom_read=True)
     return Version(
         id=event.version,
         kind=event.kind,
@@ -80,7 +80,9 @@ def propose(draft: State, event: VersionProposed, key: KeySet, context: CommitCo
         version = version._replace(step=step.step + 1, grounds=tuple(dict.fromkeys((*step.grounds, *version.grounds))))
     draft.put(version._replace(design=plan.design if plan else None))
     if plan and plan.design == "fix":
-        plan = plan.model_copy(update={"repeats": engine.fix_repeats(plan.repeats, draft.slot(event.kind).fixes + 1)})
+        plan = plan.model_copy(
+            update={"repeats": engine.fix_repeats(plan.repeats, len(draft.slot(event.kind).fixes) + 1)}
+        )
     deadline = context.time + int((plan.deadline if plan else _EDIT_SECONDS if event.manual else 0) * 1000)
     its_exams = exams.exams_for(draft, version, plan) if plan else ()
     draft.put_candidate(version.id, Candidate(deadline, its_exams, series_check=series_check))
@@ -92,8 +94,8 @@ def propose(draft: State, event: VersionProposed, key: KeySet, context: CommitCo
 def note_content(draft: State, event: ContentChecked) -> None:
     version = draft.versions[event.version]
     if event.fingerprint:
-        earlier = draft.seen.get((version.kind, event.fingerprint)) or ()
-        draft.seen = draft.seen.insert((version.kind, event.fingerprint), (*earlier, version.id)[-_REMEMBERED:])
+        earlier = draft.seen.get(content := f"{event.fingerprint} {version.kind}", ())
+        draft.seen = draft.seen.insert(content, (*earlier, version.id)[-_REMEMBERED:], seldom_read=True)
         version = version._replace(fingerprint=event.fingerprint, likeness=event.likeness, earlier=earlier)
     if candidate := draft.candidates.get(version.id):
         inherited = version.grounds
@@ -122,13 +124,13 @@ def review(draft: State, event: ReviewGiven, context: CommitContext) -> None:
 
 
 def erase(draft: State, event: TextErased) -> None:
-    if (id := event.version or draft.owners.get((event.source or "", event.text or ""))) is None:
+    version = draft.versions[event.version] if event.version else draft.owner_of(event.source, event.text)
+    if version is None:
         return
-    version = draft.versions[id]
     erased = {*version.erased, *([event.text] if event.text else [version.content, version.summary])}
     draft.put(version._replace(erased=tuple(sorted(erased))))
     active = draft.slot(version.kind).active or ""
-    if event.version and (watch := draft.experiments.get(active)) and watch.control == id:
+    if event.version and (watch := draft.experiments.get(active)) and watch.control == version.id:
         _end_watch(draft, active)
 
 
@@ -137,7 +139,7 @@ def open_trial(draft: State, event: TrialOpened, context: CommitContext) -> None
     slot, plan = draft.slot(version.kind), draft.plan_of(version)
     if plan and plan.design != "live":
         version = version._replace(wear=_wear(draft, version.plan or ""))
-    draft.put(version._replace(nth_trial=slot.trials + 1))
+    draft.put(version)
     if exam := candidate.exam():
         draft.put_candidate(version.id, candidate.with_exam(exams.opened(exam, event.alpha, event.salt)))
     if plan and plan.design == "live":
@@ -149,7 +151,11 @@ def open_trial(draft: State, event: TrialOpened, context: CommitContext) -> None
         )
         draft.experiments = draft.experiments.insert(version.id, trial)
         slot = slot._replace(serving=version.id)
-    draft.put_slot(version.kind, slot._replace(trials=slot.trials + 1, fixes=slot.fixes + (version.design == "fix")))
+    own = slot.trials_of.insert(
+        version.author, (slot.trials_of.get(version.author) or List()).push_front(slot.trials + 1)
+    )
+    fixes = slot.fixes + (version.author,) * (version.design == "fix")
+    draft.put_slot(version.kind, slot._replace(trials=slot.trials + 1, trials_of=own, fixes=fixes))
     pause_deadlines(draft, version.kind, context)
 
 
@@ -195,7 +201,7 @@ def promote(draft: State, event: VersionPromoted, context: CommitContext) -> Non
     losses = {plan: lost for plan, lost in parent.losses.items() if not (on_score and plan == version.plan)}
     losses = losses_after(losses, event.checks)
     draft.put(version._replace(spent=slot.trials if on_score else parent.spent, losses=HashTrieMap(losses)))
-    draft.put_slot(version.kind, slot._replace(fixes=0))
+    draft.put_slot(version.kind, slot._replace(fixes=()))
     _activate(draft, version.id, "edited" if version.manual else "promoted", context)
     if version.live and version.live.plan.holdback:
         draft.experiments = draft.experiments.insert(version.id, watch_over(version.live))

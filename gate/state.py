@@ -7,13 +7,14 @@ from dataclasses import dataclass, field, fields
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
-from rpds import HashTrieMap, HashTrieSet
+from rpds import HashTrieMap, HashTrieSet, List
 
 from learngate.events.commit import NO_HASH
 from learngate.events.decided import Check, Facts, Reason, TrialOpened
 from learngate.events.policy import SCORE, Design, Dialect, Plan, Policy
 from learngate.events.submitted import Arm, KeySet, Mark, Reaction, Role
 from learngate.gate.experiment import Experiment
+from learngate.gate.packed_map import PackedMap
 from learngate.gate.recent import Recent
 from learngate.gate.wager import Wager
 
@@ -108,8 +109,6 @@ class Version(NamedTuple):
     template: Dialect = "guess"
     # By plan, the score that it and its ancestors were measured to lose since the last promotion on that score.
     losses: Mapping[str, float] = HashTrieMap()
-    # Which of all its kind's trials its own was, from 1.
-    nth_trial: int = 0
 
     @property
     def readable(self) -> bool:
@@ -248,8 +247,10 @@ class Slot(NamedTuple):
     serving: str | None = None
     trials: int = 0
     activations: int = 0
-    # The trials under a fix plan since the last promotion.
-    fixes: int = 0
+    # The proposer of each trial under a fix plan since the last promotion.
+    fixes: tuple[str, ...] = ()
+    # By proposer, which of the `trials` were its own, counted from 1.
+    trials_of: HashTrieMap[str, List[int]] = HashTrieMap()
     # By key, the latest step of a series that it may want to build on.
     tips: HashTrieMap[str, str] = HashTrieMap()
     # The trials of keys that were revoked since, which no longer count against the error budget.
@@ -329,7 +330,7 @@ class State:
     policy: Policy = field(default_factory=lambda: Policy(kinds={}, plans={}))
     keys: HashTrieMap[str, KeySet] = field(default_factory=HashTrieMap)
     slots: HashTrieMap[str, Slot] = field(default_factory=HashTrieMap)
-    versions: HashTrieMap[str, Version] = field(default_factory=HashTrieMap)
+    versions: PackedMap[Version] = field(default_factory=PackedMap)
     candidates: HashTrieMap[str, Candidate] = field(default_factory=HashTrieMap)
     experiments: HashTrieMap[str, Experiment] = field(default_factory=HashTrieMap)
     runs: HashTrieMap[str, Run] = field(default_factory=HashTrieMap)
@@ -337,12 +338,12 @@ class State:
     # By a hash of its id: each run that was served lately, and each outcome that has come before its run.
     served: Recent[int, bool] = field(default_factory=Recent)
     early: Recent[int, Outcome] = field(default_factory=Recent)
-    # (kind, fingerprint) -> the last few versions with that content.
-    seen: HashTrieMap[tuple[str, str], tuple[str, ...]] = field(default_factory=HashTrieMap)
+    # "fingerprint kind" -> the last few versions with that content.
+    seen: PackedMap[tuple[str, ...]] = field(default_factory=PackedMap)
     # The (kind, fingerprint or likeness) of content that was rolled back or vetoed.
     undone: HashTrieSet[tuple[str, str]] = field(default_factory=HashTrieSet)
-    # (source, reference) -> the version whose content or summary that text is.
-    owners: HashTrieMap[tuple[str, str], str] = field(default_factory=HashTrieMap)
+    # By the digest of a submission, the versions that it made.
+    made_by: PackedMap[tuple[str, ...]] = field(default_factory=PackedMap)
     # By plan, the trials that its cases have served.
     wear: HashTrieMap[str, int] = field(default_factory=HashTrieMap)
     # What clients check: each kind's latest statement, the keys' way from the root, and who signed this commit.
@@ -362,6 +363,11 @@ class State:
             return candidate.exams[0].plan
         plan = self.policy.plans.get(version.plan or "")
         return plan if plan and plan.covers(version.kind) else None
+
+    def owner_of(self, source: str | None, reference: str | None) -> Version | None:
+        """The version whose content or summary a text is."""
+        made = (self.versions[id] for id in reversed(self.made_by.get(source or "") or ()))
+        return next((version for version in made if reference in (version.content, version.summary)), None)
 
     def role_of(self, public: str) -> Role | None:
         """A key's role, even if it has been revoked."""
@@ -386,7 +392,7 @@ class State:
         return min([*times, self.runs_due] if self.runs_due is not None and len(self.runs) else times, default=None)
 
     def put(self, version: Version) -> None:
-        self.versions = self.versions.insert(version.id, version)
+        self.versions = self.versions.insert(version.id, version, seldom_read=version.status == "rejected")
 
     def put_slot(self, kind: str, slot: Slot) -> None:
         self.slots = self.slots.insert(kind, slot)

@@ -250,7 +250,7 @@ class CommitAuditor:
         for source, digest in erasures(after, entry):
             gone = self._scratch.execute("DELETE FROM missing WHERE source = ? AND digest = ?", (source, digest))
             self.report.attested["erased"] += gone.rowcount
-            owner = after.versions.get(after.owners.get((source, digest)) or "")
+            owner = after.owner_of(source, digest)
             if owner and owner.content == digest and self._content(owner.id) is not None:
                 self.report.notes.append(
                     f"Version {owner.id} was erased at commit {after.seq}; its text is still here."

@@ -118,8 +118,8 @@ class Projector(Daemon):
                 projection.take(entry, after, effects)
                 self.tally(entry)
                 if "TextErased" in document.get("types", ()):
-                    owners = {after.owners.get(text) for text in erasures(after, entry)}
-                    self.db[VECTORS].delete_many({"_id": {"$in": [f"{VERSIONS}/{pod}/{id}" for id in owners if id]}})
+                    owners = {owner.id for text in erasures(after, entry) if (owner := after.owner_of(*text))}
+                    self.db[VECTORS].delete_many({"_id": {"$in": [f"{VERSIONS}/{pod}/{id}" for id in owners]}})
         except BrokenLog:
             self._flush(projection)  # What came before the break is sound.
             raise

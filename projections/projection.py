@@ -61,7 +61,7 @@ class Projection:
                 if isinstance(effect, Answered) and effect.reaction != "ignored":
                     self._sight(effect.run.version, effect.run.situation, effect.reaction)
             elif isinstance(event, TextErased) and event.text:
-                self._named.add(after.owners.get((event.source or "", event.text)) or "")
+                self._named.add(getattr(after.owner_of(event.source, event.text), "id", ""))
             else:
                 self._named.add(getattr(event, "version", ""))
                 if isinstance(event, VersionProposed):

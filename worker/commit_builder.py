@@ -43,6 +43,8 @@ class CommitBuilder:
     texts: dict[str, Texts] = field(default_factory=dict)
     # The fingerprints that earlier worker keys gave, by this key's fingerprint of the same content.
     aliases: dict[str, str] = field(default_factory=dict)
+    # The versions that `aliases` has been learned from.
+    aliased: set[str] = field(default_factory=set)
 
     def is_genuine(self, envelope: Envelope, digest: str) -> bool:
         known = not self.state.seq or envelope.author in self.state.keys
@@ -154,10 +156,14 @@ class CommitBuilder:
         """After a rotation or a restore, content that was seen before must keep the fingerprints that it had."""
         known = {None, *self.aliases.values()}
         forms: dict[Print, Callable[[str, Format], str]] = {"fingerprint": identity, "likeness": likeness}
-        for version in self.state.versions.values():
+        # Each version of this key's own content is passed over unread, since reading many would hold up a restart.
+        mine = self.signer.public[:_STAMP]
+        ids = {id for content in self.state.seen if not content.startswith(mine) for id in self.state.seen[content]}
+        for version in (self.state.versions[id] for id in sorted(ids - self.aliased)):
+            self.aliased.add(version.id)
             for name, form in forms.items():
                 theirs = getattr(version, name)
-                if theirs in known or theirs.startswith(self.signer.public[:_STAMP]):
+                if theirs in known or theirs.startswith(mine):
                     continue
                 if (text := self._content(version)) is not None:
                     self.aliases[self._keyed(name, form(text, self.state.policy.kinds[version.kind].format))] = theirs

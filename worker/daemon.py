@@ -61,7 +61,7 @@ class Worker(Daemon):
         self._declared: set[str] = set()
         self._inbox = InboxGuard(db)
         self._indexed = True
-        self._aliases: defaultdict[str, dict[str, str]] = defaultdict(dict)
+        self._aliases: defaultdict[str, tuple[dict[str, str], set[str]]] = defaultdict(lambda: ({}, set()))
         self._rates: defaultdict[str, RateLimits] = defaultdict(RateLimits)
         self._clearing = InboxClearing(db)
 
@@ -197,13 +197,15 @@ class Worker(Daemon):
 
     def _builder(self, pod: str) -> CommitBuilder:
         state = self._chains.state(pod)
+        aliases, aliased = self._aliases[pod] if state.seq else ({}, set[str]())
         return CommitBuilder(
             self._signer,
             pod,
             state.ledger or self._chains.ledger,
             state,
             lambda source: log.texts_of(self.db, pod, [source]).get(source, {}),
-            aliases=self._aliases[pod] if state.seq else {},
+            aliases=aliases,
+            aliased=aliased,
         )
 
     def _take_all(

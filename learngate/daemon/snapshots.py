@@ -111,4 +111,6 @@ def _open(path: Path) -> sqlite3.Connection:
 
 
 def _digest(seq: object, hash: object, value: object) -> str:
-    return hashlib.sha256(f"{seq} {hash} ".encode() + (value if isinstance(value, bytes) else b"")).hexdigest()
+    digest = hashlib.sha256(f"{seq} {hash} ".encode())
+    digest.update(value if isinstance(value, bytes) else b"")
+    return digest.hexdigest()

@@ -34,7 +34,7 @@ def test_revoking_an_agent_gives_back_its_tries_at_a_fix():
     for n, key in enumerate(["agent", "other", "agent"]):
         pod.withdraw(pod.propose(f"Rule {n}.", by=key, plan="fix", fixes=["case-000"]), by=key)
     pod.revoke("agent")
-    assert pod.state.slot("prompt").fixes == 1
+    assert pod.state.slot("prompt").fixes == (pod.signers["other"].public,)
 
 
 def test_engine_1_leaves_a_revoked_agents_candidates_open():

@@ -200,6 +200,8 @@ class Evaluation:
             return
         content_rules, change = engine_of(self.draft).content, Change(text)
         if version.parent and version.parent == self.draft.slot(version.kind).active:
+            if version.parent not in contents.texts:
+                raise Refused("Its parent became active in this same submission. Send it in another.", "malformed")
             step = contents.texts[version.extends or ""] if version.step > 1 else None
             change = Change(
                 text, contents.texts[version.parent], step, is_fix=version.design == "fix", is_manual=version.manual

@@ -4,6 +4,7 @@ from random import Random
 
 import pytest
 
+from learngate.events.submitted import RollbackRequested, VersionProposed
 from tests.gate.test_locks import TEXT
 from tests.harness import Pod, Refusal
 
@@ -73,3 +74,13 @@ def test_where_broad_changes_are_allowed_the_evidence_alone_decides_but_not_for_
     pod = Pod(kinds={"prompt": {"broad": "allow"}}, prompt="Old.", engine=2)
     id = pod.propose(content="New. " * 500, **fields)
     assert (pod.verdict(id), pod.version(id).grounds) == (verdict, ())
+
+
+def test_an_edit_on_a_version_that_its_own_submission_brings_back_is_told_to_come_apart():
+    pod = Pod(engine=2)
+    rollback = RollbackRequested(version=pod.promote("Shout."), reason="Worse.")
+    edit = VersionProposed(
+        version="e" * 16, kind="prompt", content="New.", summary="Legal", parent=pod.baseline, manual=True
+    )
+    with pytest.raises(Refusal, match="Send it in another"):
+        pod.submit(rollback, edit, by="operator")

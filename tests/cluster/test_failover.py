@@ -6,7 +6,7 @@ import time
 import bson
 import pytest
 
-from learngate.events.store.schema import LOG
+from learngate.events.store.schema import LOG, TEXTS
 from tests.cluster.servers import PATIENCE, once_it_answers, primary
 from tests.cluster.traffic import EVENTS, Traffic
 from tests.follower_process import FollowerProcess
@@ -36,6 +36,12 @@ def traffic(site):
 
 def rejoined(node):
     return once_it_answers(lambda: node.client.admin.command("replSetGetStatus")["myState"] in (1, 2))
+
+
+def rolled_back(node, site, collection):
+    uuid = next(site.db.list_collections(filter={"name": collection}))["info"]["uuid"].as_uuid()
+    files = (node.folder / "rollback" / str(uuid)).glob("*.bson")
+    return [document for file in files for document in bson.decode_all(file.read_bytes())]
 
 
 def test_killing_the_primary_loses_nothing(deployment, traffic):
@@ -83,7 +89,38 @@ def test_commits_that_a_cut_off_primary_rolls_back_were_never_promised_or_shown(
         rejoined(old)
 
     traffic.check()
-    uuid = next(site.db.list_collections(filter={"name": LOG}))["info"]["uuid"].as_uuid()
-    files = (old.folder / "rollback" / str(uuid)).glob("*.bson")
-    undone = {document["hash"] for file in files for document in bson.decode_all(file.read_bytes())}
+    undone = {document["hash"] for document in rolled_back(old, site, LOG)}
     assert undone - {entry.hash for entry in traffic.chain()}
+
+
+def test_a_failover_between_the_texts_and_their_commit_leaves_no_commit_without_them(deployment, site, traffic):
+    with traffic:
+        traffic.go_on(200)
+        old = primary(deployment.nodes)
+        others = [node for node in deployment.nodes if node is not old]
+        rollbacks, stored = old.command("replSetGetRBID")["rbid"], old.client[site.database]
+
+        # The texts reach the old primary alone, and their commit does not reach even that.
+        held = old.fail_point("hangDuringBatchInsert", "alwaysOn", nss=stored[TEXTS].full_name)
+        old.command("waitForFailPoint", "hangDuringBatchInsert", timesEntered=held + 1, maxTimeMS=PATIENCE * 1000)
+        for node in others:
+            node.fail_point("stopReplProducer", "alwaysOn")
+        shared = stored[TEXTS].count_documents({})
+        old.fail_point("failCollectionInserts", "alwaysOn", collectionNS=stored[LOG].full_name)
+        old.fail_point("hangDuringBatchInsert", "off")
+        eventually(lambda: stored[TEXTS].count_documents({}) > shared)
+        time.sleep(1)
+        old.fail_point("failCollectionInserts", "off")
+
+        old.process.send_signal(signal.SIGSTOP)
+        for node in others:
+            node.fail_point("stopReplProducer", "off")
+        primary(others)
+        old.process.send_signal(signal.SIGCONT)
+        once_it_answers(lambda: old.client.admin.command("replSetGetRBID")["rbid"] > rollbacks)
+        traffic.go_on(200)
+        rejoined(old)
+
+    traffic.check()
+    undone = {document["_id"] for document in rolled_back(old, site, TEXTS)}
+    assert undone and site.db[TEXTS].count_documents({"_id": {"$in": list(undone)}}) == len(undone)

@@ -18,7 +18,8 @@ def status_at_server(home: Home) -> dict[str, Any]:
     The processes and the backlog belong to every pod, so a key is not shown them.
     """
     url = re.sub(r"(?<=://).*@", "", home.remote or "")
-    found = {"home": str(home.path), "processes": {}, "troubles": [], "url": url, "backlog": None, "lag": None}
+    found: dict[str, Any] = {"home": str(home.path), "processes": {}, "troubles": [], "url": url}
+    found |= {"backlog": None, "lag": None}
     pods, refused, lag = {}, {}, 0
     try:
         if not (names := pods_with_keys(home)):

@@ -9,7 +9,7 @@ from learngate.projections.queries.registry import query
 @query(reveals="verdicts")
 def of_pod(db: Db, pod: str) -> tuple[Document, int]:
     """What `described` says of the pod, and by how many commits its views lag."""
-    position = (db[PODS].find_one({"_id": pod}) or {}) | {"halted": halts.why(db, pod)}
+    position: Document = (db[PODS].find_one({"_id": pod}) or {}) | {"halted": halts.why(db, pod)}
     last = db[RECEIPTS].find_one({"pod": pod, "seq": {"$gt": 0}}, {"seq": 1}, sort=[("seq", -1)])
     head = last["seq"] if last else 0
     return described(db, pod, head, position), max(0, head - position.get("seq", 0))

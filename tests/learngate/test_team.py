@@ -234,6 +234,18 @@ def test_an_app_outlasts_its_server_and_refuses_a_forged_view(team, join, author
     assert "is refused" in join(team, "reviewer").run("audit", team.pod).out
 
 
+def test_a_revoked_app_is_told_and_its_events_stay_in_the_spool(team, join):
+    member = join(team, "app")
+    with member.connect() as app:
+        team.operator.revoke_key(member.name)
+        eventually(lambda: app.active("prompt").stale)
+        app.serve("prompt", "a.py").outcome("accepted")
+        with pytest.raises(learngate.Refused, match="not delivered") as caught:
+            app.flush()
+    assert caught.value.code == "revoked_key"
+    assert any("a.py" in file.read_text() for file in spool_folder(member.home).rglob("*") if file.is_file())
+
+
 def test_a_key_keeps_the_root_that_it_was_given(team, join):
     member = join(team, "alice", "reviewer")
     key = load_key(member.home, team.pod, "alice")

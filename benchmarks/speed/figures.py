@@ -38,7 +38,8 @@ def interleave(measures: Measures, rounds: int) -> Samples:
     for number in range(rounds):
         say(f"Round {number + 1} of {rounds}")
         for name in list(measures)[:: -1 if number % 2 else 1]:
-            found = measures[name]()
+            start, found = time.monotonic(), measures[name]()
+            say(f"  {name}: {time.monotonic() - start:.1f} s")
             for key, value in found.items() if isinstance(found, dict) else [(name, found)]:
                 samples[key].append(value)
     return samples

@@ -1,11 +1,11 @@
-"""The field types that events and policies share, and strict JSON."""
+"""The field types that events and policies share."""
 
 from typing import Annotated, Any
 
-import jiter
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from learngate.events import limits
+from learngate.events.strict_json import parse_json as parse_json
 
 NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}"
 
@@ -46,12 +46,6 @@ def added(default: Any = None) -> Any:
     Stored records rely on that default, so it can never change.
     """
     return Field(default=default, exclude_if=lambda value: value == default)
-
-
-def parse_json(data: str | bytes) -> Any:
-    """Parse JSON that has one meaning: no NaN, no repeated key. Raises ValueError."""
-    raw = data.encode() if isinstance(data, str) else data
-    return jiter.from_json(raw, allow_inf_nan=False, catch_duplicate_keys=True)
 
 
 def first_problem(error: ValidationError) -> str:

@@ -124,6 +124,7 @@ class Evaluation:
         self.context = context
         self.effects: list[Effect] = []
         self.decisions: list[Decided] = []
+        self._notes: dict[tuple[object, ...], Effect] = {}
 
     def record(self, decision: Decided) -> None:
         decision = engine_of(self.draft).record_decision(decision.model_copy(update={"after": len(self.effects)}))
@@ -131,6 +132,13 @@ class Evaluation:
         apply(self.draft, decision, self.context)
 
     def take(self, event: Submitted, key: KeySet, contents: Contents) -> None:
+        if type(event) is EvidenceRecorded and event.arm is None:
+            # A note changes nothing here, so one that differs from an earlier one only in its text fares the same.
+            if (alike := (event.version, event.form, event.reused, event.plan)) not in self._notes:
+                admit(self.draft, event, key, self.context)
+                self._notes[alike] = apply(self.draft, event, self.context)
+            self.effects.append(self._notes[alike])
+            return
         admit(self.draft, event, key, self.context)
         if self.effects and isinstance(event, EngineSet):
             raise Refused("An EngineSet must be the first event of its submission. Move it there.", "malformed")

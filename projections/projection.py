@@ -18,7 +18,7 @@ from learngate.events.store.schema import (
     VERSIONS,
     Document,
 )
-from learngate.events.submitted import OutcomeRecorded, RunServed, TextErased, VersionProposed
+from learngate.events.submitted import EvidenceRecorded, OutcomeRecorded, RunServed, TextErased, VersionProposed
 from learngate.events.texts import Texts
 from learngate.gate.decide import inputs_changed
 from learngate.gate.evolve import Effect
@@ -57,7 +57,9 @@ class Projection:
         if any(getattr(before, part) is not getattr(after, part) for part in _SERVED_FROM):
             self._kinds.update(kind for kind in after.slots if _served(before, kind) != _served(after, kind))
         for event, effect in zip(entry.events, effects, strict=True):
-            if isinstance(event, OutcomeRecorded | RunServed):
+            if isinstance(event, EvidenceRecorded):
+                self._named.add(event.version)
+            elif isinstance(event, (OutcomeRecorded, RunServed)):
                 if isinstance(effect, Answered) and effect.reaction != "ignored":
                     self._sight(effect.run.version, effect.run.situation, effect.reaction)
             elif isinstance(event, TextErased) and event.text:

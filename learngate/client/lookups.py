@@ -113,11 +113,19 @@ def activation_at(session: Session, kind: str, at: datetime | int) -> tuple[str,
 
 def annotated(session: Session, document: Document) -> Document:
     """A version's document, with its measurements, its earlier attempts' verdicts and the variables that it moved."""
-    [document] = with_tips(session, measured(session, [document]))
-    for check in document["checks"]:
-        if check["state"] == "fail" and (more := _more_detail(session, document, check)):
-            check["detail"] = (check if "detail" in check else worded(check))["detail"] + more
-    return with_earlier(document, session.read(queries.versions, document["earlier"]) if document["earlier"] else [])
+    return all_annotated(session, [document])[0]
+
+
+def all_annotated(session: Session, documents: list[Document]) -> list[Document]:
+    """Each document as `annotated` gives it, in few reads."""
+    documents = with_tips(session, measured(session, documents))
+    for document in documents:
+        for check in document["checks"]:
+            if check["state"] == "fail" and (more := _more_detail(session, document, check)):
+                check["detail"] = (check if "detail" in check else worded(check))["detail"] + more
+    ids = sorted({id for document in documents for id in document["earlier"]})
+    earlier = session.read(queries.versions, ids) if ids else []
+    return [with_earlier(each, [old for old in earlier if old["id"] in each["earlier"]]) for each in documents]
 
 
 def _more_detail(session: Session, document: Document, check: Document) -> str:

@@ -78,7 +78,7 @@ class RunningAuditor(CommitAuditor):
         for source, digest in erasures(after, entry):
             self._scratch.execute("INSERT OR IGNORE INTO erased VALUES (?, ?)", (source, digest))
             # An erased text must not live on in the scratch file of a process that runs for months.
-            owner = after.versions.get(after.owners.get((source, digest)) or "")
+            owner = after.owner_of(source, digest)
             if owner and owner.content == digest:
                 self._scratch.execute("UPDATE contents SET text = NULL WHERE version = ?", (owner.id,))
         super()._note_erasures(entry, after)

@@ -18,6 +18,8 @@ from learngate.local.home import Home
 from learngate.local.throwaway import throwaway_home
 
 SIZES = (100, 10_000)
+# The report is timed as a whole command, and its audit as a call, so starting Python counts against the report.
+REPORT, AUDIT = "`report`", "The audit that it contains"
 
 
 def grow(home: Home, versions: int) -> ours.Pod:
@@ -59,7 +61,7 @@ def measure(home: Home, versions: int) -> dict[str, float]:
     subprocess.run(
         python("learngate", "report", pod.name), env=environment(home), stdout=subprocess.DEVNULL, check=True
     )
-    return times | {"`report`": time.perf_counter() - start}
+    return times | {REPORT: time.perf_counter() - start, AUDIT: ours.audit(pod)}
 
 
 def main() -> None:
@@ -72,6 +74,9 @@ def main() -> None:
     for name in small:
         few, many = small[name] * 1000, large[name] * 1000
         print(f"| {name} | {few:,.0f} ms | {many:,.0f} ms | {many / few:.1f} |")
+    print(
+        f"| `report`, against its audit | {small[REPORT] / small[AUDIT]:.1f} | {large[REPORT] / large[AUDIT]:.1f} | |"
+    )
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from markupsafe import Markup
 
 import learngate
-from learngate.client.lookups import annotated, content_of, steps_of, trail_of
+from learngate.client.lookups import all_annotated, content_of, trail_of
 from learngate.client.reader import Reader, session_of
 from learngate.client.session import Session
 from learngate.client.version import Version
@@ -19,6 +19,7 @@ from learngate.presentation.lineage import Story
 from learngate.projections import queries
 from learngate.projections.queries import browsing
 from learngate.projections.report import Report
+from learngate.transport.protocol import Document
 
 _AT_ONCE = 50
 
@@ -61,9 +62,23 @@ def _stories(session: Session, progress: Callable[[int], None]) -> Iterator[Stor
     ids, evidenced = session.read(browsing.version_ids)
     with_evidence, parent = set(evidenced), lru_cache(32)(partial(content_of, session))
     for start in range(0, len(ids), _AT_ONCE):
-        for document in session.read(queries.versions, ids[start : start + _AT_ONCE]):
-            version = Version(annotated(session, document))
+        documents = all_annotated(session, session.read(queries.versions, ids[start : start + _AT_ONCE]))
+        steps = _steps(session, documents)
+        for document in documents:
+            version = Version(document)
             trail = trail_of(session, version.id, pages.COMMITS_OF_NOTES) if version.id in with_evidence else []
-            story = explained(version.to_dict(), parent(version.parent), trail, steps_of(session, version))
+            series = [steps[id] for id in _series(document) if id in steps]
+            story = explained(version.to_dict(), parent(version.parent), trail, series)
             yield story | {"cases": cases.compare(session, story)}
         progress(start)
+
+
+def _steps(session: Session, documents: list[Document]) -> dict[str, Story]:
+    """By id, the steps of each series that one of these versions ends."""
+    ids = sorted({id for document in documents for id in _series(document)})
+    return {each["id"]: Version(each).to_dict() for each in session.read(queries.versions, ids)} if ids else {}
+
+
+def _series(document: Document) -> list[str]:
+    series: list[str] = document.get("series", [])
+    return series if series[1:] else []

@@ -14,12 +14,12 @@ from learngate.events.errors import InvalidInput, NotFound, Refused
 from learngate.events.fields import first_problem, parse_json
 from learngate.events.store import halts, log
 from learngate.events.store.schema import PODS, Db, Document
-from learngate.gate.state import State
 from learngate.projections.commit_auditor import CommitAuditor
 from learngate.projections.export import closing_line, line_of
+from learngate.projections.prechecks import prechecked
 from learngate.projections.proof import Scope
 from learngate.projections.proof_auditor import ProofAuditor
-from learngate.projections.replay import FLUSH_EVERY, Progress, differences, differences_ahead, stored_projection
+from learngate.projections.replay import PROGRESS_EVERY, Progress, differences, differences_ahead, scratch_projection
 from learngate.projections.report import Report
 from learngate.projections.stores import ScratchViews
 from learngate.projections.unerased import Unerased
@@ -40,18 +40,18 @@ def audit(
     _check_subject(checkpoint, pod)
     shown = position["seq"] if position and isinstance(position.get("seq"), int) else 0
     auditor = CommitAuditor(pod, checkpoint, root)
-    with closing(ScratchViews()) as scratch:
-        projection = stored_projection(db, pod, State(), scratch)
-        for document, texts in log.with_texts(db, pod):
-            if (taken := auditor.take(document, texts)) is None:
+    commits = prechecked(log.with_texts(db, pod), lambda commit: commit)
+    with closing(ScratchViews()) as scratch, closing(commits):
+        projection = scratch_projection(db, pod, scratch)
+        for (document, texts), cleared in commits:
+            if (taken := auditor.take(document, texts, cleared=cleared)) is None:
                 break
             entry, effects = taken
             if fields := _differing(document, entry.document()):
                 auditor.fault(f"its plain fields do not match its signed bytes: {fields}", entry.commit.seq)
             if entry.commit.seq <= shown:
                 projection.take(entry, auditor.state, effects)
-            if entry.commit.seq % FLUSH_EVERY == 0:
-                projection.flush()
+            if entry.commit.seq % PROGRESS_EVERY == 0:
                 progress(entry.commit.seq)
         projection.flush()
         if not auditor.broken:
@@ -77,10 +77,21 @@ def audit_export(
 
     A proof of one version lacks most texts, so it raises Refused for a caller that has not said `allow_proof`.
     """
+    parsed = ((line, _parse(line)) for line in lines)
+    with closing(prechecked(parsed, lambda pair: (pair[1] or {}, (pair[1] or {}).get("texts")))) as commits:
+        return _audit_lines(commits, checkpoint, root, progress, allow_proof)
+
+
+def _audit_lines(
+    lines: Iterable[tuple[tuple[str, Document | None], bool]],
+    checkpoint: Checkpoint | None,
+    root: str | None,
+    progress: Progress,
+    allow_proof: bool,
+) -> Report:
     auditor, closed, reformatted = CommitAuditor("", checkpoint, root), False, None
-    for number, line in enumerate(lines, 1):
+    for number, ((line, document), cleared) in enumerate(lines, 1):
         auditor.place, state = f" (line {number})", auditor.state
-        document = _parse(line)
         progress(number)
         if number == 1 and (scope := _scope_in(document)):
             if not allow_proof:
@@ -103,7 +114,7 @@ def audit_export(
             break
         if not state.seq:
             auditor.report.pod = _pod_of(document)
-        if (taken := auditor.take(document, texts)) is None:
+        if (taken := auditor.take(document, texts, cleared=cleared)) is None:
             break
         if line != (expected := line_of(taken[0].document(), texts)):
             if fields := _differing(document | {"texts": texts}, json.loads(expected)):
@@ -135,7 +146,7 @@ def _compare_views(db: Db, auditor: CommitAuditor, scratch: ScratchViews, shown:
     if shown < head:
         report.notes.append(f"The views were compared at commit {shown}; the projector had not reached {head}.")
     # The second needs a sound log, since it folds the commits again.
-    ahead = differences_ahead(db, report.pod, shown, head) if report.ok else ()
+    ahead = differences_ahead(db, report.pod, shown, head) if report.ok and shown < head else ()
     unerased = Unerased(db, report.pod, auditor.state)
     for view, stored, replayed in chain(differences(db, report.pod, scratch, shown), ahead):
         name = (stored or replayed or {})["_id"]
@@ -175,6 +186,8 @@ def _pod_of(document: Document) -> str:
 
 
 def _differing(found: Document, expected: Document) -> str:
+    if found == expected:
+        return ""
     absent = object()
     names = [name for name in found | expected if found.get(name, absent) != expected.get(name, absent)]
     return ", ".join(names)

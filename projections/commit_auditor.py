@@ -10,6 +10,7 @@ from learngate.events.errors import BrokenLog
 from learngate.events.serving import statement_message
 from learngate.events.signing import sha256, verifies
 from learngate.events.store.schema import Document
+from learngate.events.submission import new_versions
 from learngate.events.submitted import BaselineSeeded, VersionProposed
 from learngate.events.texts import Texts, matches, withheld_by
 from learngate.gate.chain import check_engine, check_link, check_signer
@@ -23,6 +24,16 @@ from learngate.projections.stores import scratch_database
 # How long a worker may go on with a backlog, in milliseconds, before a deadline that it left unheeded is a fault.
 _GRACE = 3_600_000
 _OPENED = (TrialOpened, RequiredOpened)
+
+
+class _ClearedEntry(Entry):
+    """A commit whose signatures are known to hold."""
+
+    def is_signed(self) -> bool:
+        return True
+
+    def is_authored(self) -> bool:
+        return self.commit.source is not None
 
 
 class CommitAuditor:
@@ -40,22 +51,25 @@ class CommitAuditor:
         self._checkpoint = checkpoint
         self._root = root
         self._overdue_since: int | None = None
-        self._fingerprints: dict[str, str] = {}
         self._scratch = scratch_database()
         self._scratch.executescript(
             "CREATE TABLE contents (version PRIMARY KEY, text);"
+            "CREATE TABLE pairs (key PRIMARY KEY, value) WITHOUT ROWID;"
             "CREATE TABLE filed (id PRIMARY KEY) WITHOUT ROWID;"
             "CREATE TABLE missing (source, digest, seq, place, PRIMARY KEY (source, digest));"
         )
 
-    def take(self, document: Document, texts: Texts) -> tuple[Entry, list[Effect]] | None:
-        """None once the chain is broken: nothing after that can be believed."""
+    def take(self, document: Document, texts: Texts, *, cleared: bool = False) -> tuple[Entry, list[Effect]] | None:
+        """None once the chain is broken: nothing after that can be believed.
+
+        `cleared` means that `prechecked` has verified the commit's signatures and hashed these texts.
+        """
         before = self.state
         try:
-            entry = Entry.read(document)
+            entry = (_ClearedEntry if cleared else Entry).read(document)
             check_link(before, self.report.pod, entry)
             self._check_source(entry)
-            self._check_texts(entry, texts)
+            self._check_texts(entry, texts, hashed=cleared)
             after, effects = self._decide_again(entry, texts)
             check_signer(before, after, entry)
             check_engine(after, entry)
@@ -107,14 +121,16 @@ class CommitAuditor:
             except IntegrityError:
                 self.fault("its submission was committed before")
 
-    def _check_texts(self, entry: Entry, texts: Texts) -> None:
+    def _check_texts(self, entry: Entry, texts: Texts, *, hashed: bool = False) -> None:
         commit = entry.commit
         named, references = (entry.submission.texts, entry.submission.references()) if entry.submission else ([], [])
         kept = set(references) - commit.withheld.keys()
         self.report.attested["withheld"] += len(named) - len(kept)
+        expected = self._expected(entry, kept)
+        if texts.keys() == expected and (hashed or all(map(matches, texts, texts.values()))):
+            return
         for digest in sorted(texts.keys() - kept):
             self.fault(f"text {digest[:12]} is stored with it, but is not one that it kept")
-        expected = self._expected(entry, kept)
         for digest in sorted(texts.keys() & kept - expected):
             self.fault(f"text {digest[:12]} does not belong in this proof")
         for digest in references:
@@ -159,9 +175,7 @@ class CommitAuditor:
         recorded = {each.version: each for each in entry.commit.decisions if isinstance(each, ContentChecked)}
         contents: dict[str, str] = {}
         attested = {}
-        for event in entry.events:
-            if not isinstance(event, BaselineSeeded | VersionProposed):
-                continue
+        for event in new_versions(entry.events):
             if withheld_by(event.content, entry.commit.withheld):
                 continue
             needed = {
@@ -181,14 +195,20 @@ class CommitAuditor:
         def fingerprint(version: str, field: Print, content: str) -> str:
             # Only the worker can compute one. What matters is that equal contents, and no others, share it.
             claimed, digest = getattr(recorded.get(version), field, None) or "", sha256(f"{field}\n{content}")
-            known = self._fingerprints.setdefault(digest, claimed)
-            return known if self._fingerprints.setdefault(claimed, digest) == digest else "that of other content"
+            known = self._paired(digest, claimed)
+            return known if self._paired(claimed, digest) == digest else "that of other content"
 
         def read_template(version: str, *_: object) -> TemplateFindings:
             # A parser's findings are taken on the worker's word, so that they still audit when that library changes.
             return (recorded[version].template if version in recorded else None) or TemplateFindings()
 
         return Contents(contents, fingerprint, attested, read_template)
+
+    def _paired(self, key: str, value: str) -> str:
+        """The value that `key` first came with."""
+        if self._scratch.execute("INSERT OR IGNORE INTO pairs VALUES (?, ?)", (key, value)).rowcount:
+            return value
+        return str(self._scratch.execute("SELECT value FROM pairs WHERE key = ?", (key,)).fetchone()[0])
 
     def _compared_with(self, entry: Entry, proposal: VersionProposed) -> list[str]:
         """The versions whose texts the checks on a proposal's content cannot do without."""

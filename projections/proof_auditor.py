@@ -29,8 +29,8 @@ class ProofAuditor(CommitAuditor):
         self._reviews: list[Document] = []
         self.report.attested["left_out"] = 0
 
-    def take(self, document: Document, texts: Texts) -> tuple[Entry, list[Effect]] | None:
-        if (taken := super().take(document, texts)) is None:
+    def take(self, document: Document, texts: Texts, *, cleared: bool = False) -> tuple[Entry, list[Effect]] | None:
+        if (taken := super().take(document, texts, cleared=cleared)) is None:
             return None
         entry, version = taken[0], self.state.versions.get(self._scope.version)
         if version and version.seq == entry.commit.seq:

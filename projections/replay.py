@@ -17,12 +17,14 @@ from learngate.gate.chain import extend
 from learngate.gate.evolve import Effect
 from learngate.gate.state import State
 from learngate.projections.documents import Fetch
-from learngate.projections.projection import Projection
+from learngate.projections.projection import Prefetch, Projection
 from learngate.projections.stores import MongoViews, ScratchViews, ViewStore
 
 Progress = Callable[[int], None]
 
-FLUSH_EVERY = 500
+PROGRESS_EVERY = 500
+# Of commits, decisions and each 4 kB submitted. It makes about 400 versions, which the state has not compressed yet.
+_MOST_UNFLUSHED = 800
 _PREFETCH_BYTES = 16 * 2**20
 
 # What the projector notes on a document for its own use.
@@ -35,19 +37,35 @@ class Difference(NamedTuple):
     replayed: Document | None
 
 
+class _BoundedProjection(Projection):
+    """A projection that flushes by itself, before what it holds grows large."""
+
+    _unflushed = 0
+
+    def take(self, entry: Entry, after: State, effects: list[Effect]) -> None:
+        super().take(entry, after, effects)
+        self._unflushed += 1 + len(entry.commit.decisions) + len(entry.submitted or "") // 4096
+        if self._unflushed >= _MOST_UNFLUSHED:
+            self.flush()
+            self._unflushed = 0
+
+
 def fetcher(db: Db, pod: str) -> Fetch:
     return lambda source: log.texts_of(db, pod, [source]).get(source, {})
 
 
 def stored_projection(db: Db, pod: str, state: State, store: ViewStore) -> Projection:
     """A projection that reads its texts from the database."""
-    return Projection(
-        pod,
-        state,
-        store,
-        fetcher(db, pod),
-        lambda sources: log.texts_of(db, pod, sources, _PREFETCH_BYTES // (len(sources) or 1)),
-    )
+    return Projection(pod, state, store, fetcher(db, pod), _prefetcher(db, pod))
+
+
+def scratch_projection(db: Db, pod: str, scratch: ScratchViews) -> Projection:
+    """A projection of the whole log, which needs a flush only before its views are read."""
+    return _BoundedProjection(pod, State(), scratch, fetcher(db, pod), _prefetcher(db, pod))
+
+
+def _prefetcher(db: Db, pod: str) -> Prefetch:
+    return lambda sources: log.texts_of(db, pod, sources, _PREFETCH_BYTES // (len(sources) or 1))
 
 
 def replay(db: Db, pod: str, state: State | None = None) -> Iterator[tuple[Entry, State, list[Effect]]]:
@@ -100,10 +118,10 @@ def differences_ahead(db: Db, pod: str, after: int, last: int) -> Iterator[Diffe
             if isinstance(found["seq"], int):
                 ahead[found["seq"]].append((view, found["_id"]))
     with closing(ScratchViews()) as scratch:
-        projection = stored_projection(db, pod, State(), scratch)
+        projection = scratch_projection(db, pod, scratch)
         for entry, state, effects in replay(db, pod) if ahead else ():
             projection.take(entry, state, effects)
-            if state.seq in ahead or state.seq % FLUSH_EVERY == 0:
+            if state.seq in ahead:
                 projection.flush()
             for view, id in ahead.pop(state.seq, ()):
                 stored = db[view].find_one({"_id": id, "seq": state.seq})
@@ -120,11 +138,10 @@ def rebuild(db: Db, pod: str, progress: Progress = lambda _: None) -> int:
     Returns how many documents were wrong or missing.
     """
     with closing(ScratchViews()) as scratch:
-        projection = stored_projection(db, pod, State(), scratch)
+        projection = scratch_projection(db, pod, scratch)
         for entry, after, effects in replay(db, pod):
             projection.take(entry, after, effects)
-            if after.seq % FLUSH_EVERY == 0:
-                projection.flush()
+            if after.seq % PROGRESS_EVERY == 0:
                 progress(after.seq)
         projection.flush()
         mended, position = 0, []

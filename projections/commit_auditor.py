@@ -62,11 +62,11 @@ class CommitAuditor:
     def take(self, document: Document, texts: Texts, *, cleared: bool = False) -> tuple[Entry, list[Effect]] | None:
         """None once the chain is broken: nothing after that can be believed.
 
-        `cleared` means that `prechecked` has verified the commit's signatures and hashed these texts.
+        `cleared` means that `prechecked` has cleared this document with these texts.
         """
         before = self.state
         try:
-            entry = (_ClearedEntry if cleared else Entry).read(document)
+            entry = _ClearedEntry.read(document, is_strict_json=True) if cleared else Entry.read(document)
             check_link(before, self.report.pod, entry)
             self._check_source(entry)
             self._check_texts(entry, texts, hashed=cleared)

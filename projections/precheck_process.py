@@ -7,6 +7,7 @@ import marshal
 import sys
 
 from learngate.events.signing import verifies
+from learngate.events.strict_json import parse_json
 from learngate.events.texts import matches
 
 
@@ -18,8 +19,10 @@ def main() -> None:
 def _holds(claims: bytes) -> bool:
     if not claims:
         return False
-    signatures, texts = marshal.loads(claims)
+    signatures, submission, texts = marshal.loads(claims)
     try:
+        if submission is not None:
+            parse_json(submission)
         return all(verifies(*each) for each in signatures) and all(map(matches, texts, texts.values()))
     except (TypeError, ValueError):
         return False

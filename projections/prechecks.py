@@ -16,9 +16,9 @@ from pathlib import Path
 from typing import IO, Any, TypeVar, cast
 
 from learngate.events.commit import head_message
-from learngate.events.fields import parse_json
 from learngate.events.signing import sha256
 from learngate.events.store.schema import Document
+from learngate.events.strict_json import parse_json
 from learngate.events.submission import signed_message
 
 T = TypeVar("T")
@@ -31,7 +31,7 @@ _BATCH, _BATCH_BYTES, _BATCHES_AHEAD = 25, 2**20, 2
 def prechecked(
     items: Iterable[T], commit_of: Callable[[T], tuple[Document, Any]]
 ) -> Generator[tuple[T, bool], None, None]:
-    """Each item, and whether it is cleared: its commit's signatures hold, and each of its texts matches its digest.
+    """Each item, and whether it is cleared: its signatures hold, its submission is strict JSON and its texts match.
 
     `commit_of` gives an item's document and its texts. Closing the generator ends the process.
     """
@@ -125,7 +125,7 @@ def _read_ahead(
 
 
 def _claims(document: Document, texts: Any) -> bytes:
-    """What `Entry.is_signed` and `Entry.is_authored` would verify, and the texts. Empty for what is not a commit."""
+    """What `Entry.is_signed` and `Entry.is_authored` would verify, the submission and the texts, or else nothing."""
     try:
         commit = parse_json(body := document["commit"])
         ledger, pod, source = commit["ledger"], commit["pod"], commit.get("source")
@@ -133,6 +133,6 @@ def _claims(document: Document, texts: Any) -> bytes:
         if source is not None:
             message = signed_message(ledger, pod, source["id"], source["digest"])
             signatures.append((source["author"], message, source["signature"]))
-        return marshal.dumps((signatures, texts)) if isinstance(texts, dict) else b""
+        return marshal.dumps((signatures, document.get("submission"), texts)) if isinstance(texts, dict) else b""
     except (KeyError, TypeError, ValueError):
         return b""

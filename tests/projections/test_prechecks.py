@@ -51,11 +51,12 @@ def test_it_clears_exactly_the_commits_whose_signatures_and_texts_hold(pod, comm
     commits[11][1].update(dict.fromkeys(commits[11][1], 7))
     commits[14][0]["commit"] = "[]"
     commits[17][0]["signature"] = None
+    commits[22][0]["submission"] = commits[22][0]["submission"].replace('"pod":', '"pod":"other","pod":')
     entry = pod.entries[28]
     source = entry.commit.source.model_copy(update={"signature": "0" * 128})
     forged = entry.sign(pod.signers["worker"], entry.commit.model_copy(update={"source": source}), None, None)
     commits[28] = (forged.document(), {})
-    assert [place for place, flag in enumerate(cleared(commits)) if not flag] == [0, 5, 8, 11, 14, 17, 28]
+    assert [place for place, flag in enumerate(cleared(commits)) if not flag] == [0, 5, 8, 11, 14, 17, 22, 28]
     assert started[0].returncode is not None
 
 

@@ -11,7 +11,7 @@ from learngate.events.serving import statement_message
 from learngate.events.signing import sha256, verifies
 from learngate.events.store.schema import Document
 from learngate.events.submission import new_versions
-from learngate.events.submitted import BaselineSeeded, VersionProposed
+from learngate.events.submitted import BaselineSeeded, TextErased, VersionProposed
 from learngate.events.texts import Texts, matches, withheld_by
 from learngate.gate.chain import check_engine, check_link, check_signer
 from learngate.gate.decide import Contents, Print, Verdict, decide, decide_on_time, texts_needed
@@ -80,7 +80,8 @@ class CommitAuditor:
         self._check_statements(entry, after)
         self._check_anchors(entry, after)
         self._check_deadlines(entry, after)
-        self._note_erasures(entry, after)
+        if _has(entry, TextErased):
+            self._note_erasures(entry, after)
         self._count_attested(entry)
         self.state = after
         return entry, effects
@@ -175,7 +176,7 @@ class CommitAuditor:
         recorded = {each.version: each for each in entry.commit.decisions if isinstance(each, ContentChecked)}
         contents: dict[str, str] = {}
         attested = {}
-        for event in new_versions(entry.events):
+        for event in new_versions(entry.events) if _has(entry, BaselineSeeded, VersionProposed) else ():
             if withheld_by(event.content, entry.commit.withheld):
                 continue
             needed = {
@@ -275,6 +276,11 @@ class CommitAuditor:
                 self.report.notes.append(
                     f"Version {owner.id} was erased at commit {after.seq}; its text is still here."
                 )
+
+
+def _has(entry: Entry, *types: type) -> bool:
+    """Whether it has an event of these types. An `isinstance` of each event would cost ten times as much."""
+    return not set(types).isdisjoint(map(type, entry.events))
 
 
 def _name(decision: Decided | None) -> str:

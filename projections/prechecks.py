@@ -24,7 +24,7 @@ from learngate.events.submission import signed_message
 T = TypeVar("T")
 
 # Work is counted in texts. A commit's signatures cost as much as this many, and a shorter log is not worth a process.
-_SIGNATURES, _SHORT_LOG = 75, 6_000
+_SIGNATURES, _SHORT_LOG = 75, 4_000
 _BATCH, _BATCH_BYTES, _BATCHES_AHEAD = 25, 2**20, 2
 
 

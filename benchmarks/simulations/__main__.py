@@ -1,4 +1,4 @@
-"""Prints one table of docs/statistics.md or docs/live-statistics.md.
+"""Prints one table of docs/statistics.md.
 
 python -m benchmarks.simulations PART [--samples N] [--seed 1]
 """

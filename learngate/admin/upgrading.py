@@ -20,6 +20,10 @@ CHANGES = {
         "A live trial counts outcomes that overtake their runs. It promotes no candidate that is behind its parent, "
         "more often silent, or helped by late outcomes.",
         "Adding cases to a plan leaves its trials open.",
+        "Revoking an agent's key closes its candidates, and gives back the error budget that it spent.",
+        "Each key may have 20 open candidates of a kind, and all keys together 60.",
+        "Clients serve only what the worker has signed.",
+        "A submission from an agent or an app is refused if checking it takes too much work.",
         "The clients of learngate 0.1.0 cannot read the pod.",
     )
 }

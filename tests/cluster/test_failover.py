@@ -8,7 +8,7 @@ import pytest
 
 from learngate.events.store.schema import LOG, TEXTS
 from tests.cluster.servers import PATIENCE, once_it_answers, primary
-from tests.cluster.traffic import EVENTS, Traffic
+from tests.cluster.traffic import EVENTS, Damage, Traffic
 from tests.follower_process import FollowerProcess
 from tests.stories import eventually
 
@@ -121,6 +121,6 @@ def test_a_failover_between_the_texts_and_their_commit_leaves_no_commit_without_
         traffic.go_on(200)
         rejoined(old)
 
-    traffic.check()
+    assert traffic.settle().damage() == Damage()
     undone = {document["_id"] for document in rolled_back(old, site, TEXTS)}
     assert undone and site.db[TEXTS].count_documents({"_id": {"$in": list(undone)}}) == len(undone)

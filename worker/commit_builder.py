@@ -84,7 +84,7 @@ class CommitBuilder:
             self._commit(verdict, now, source)
         else:
             self._commit(verdict, now, source, opened, envelope.body.decode())
-            if opened.texts:
+            if opened.texts or opened.withheld:  # Even with none, so that a repeat cannot store what was withheld.
                 self.texts[digest] = opened.texts
         return True
 

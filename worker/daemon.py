@@ -100,7 +100,7 @@ class Worker(Daemon):
             return False
         try:
             if heard:
-                more = self._commit(pod, inbox.Batch(heard, more=False), drained_at=None)
+                more = self._commit(pod, inbox.Batch(heard, more=False), drained_at=None, is_new=True)
                 self._rates[pod].drained_at = heard[0].arrived
                 return more
             if is_urgent and (ahead := self._brakes(pod)).items:
@@ -159,9 +159,12 @@ class Worker(Daemon):
             return inbox.Batch([item for item in items if item.envelope and key in item.envelope.body], more=False)
         return brakes.up_to_the_brakes(state, inbox.take(self.db, pod, _BATCH, brakes.keys_that_may_brake(state)))
 
-    def _commit(self, pod: str, batch: inbox.Batch, drained_at: int | None) -> bool:
-        """Take a batch to the log. True if more waits. `drained_at` is when the read of the inbox began, if any."""
-        filed = self._chains.catch_up(pod, batch.envelopes, halted=pod in self._declared)
+    def _commit(self, pod: str, batch: inbox.Batch, drained_at: int | None, *, is_new: bool = False) -> bool:
+        """Take a batch to the log. True if more waits. `drained_at` is when the read of the inbox began, if any.
+
+        The ids of a batch that `is_new` are not looked up. A repeat collides in the log, and is then read by index.
+        """
+        filed = self._chains.catch_up(pod, [] if is_new else batch.envelopes, halted=pod in self._declared)
         if pod in self._declared:
             halts.lift(self.db, pod)
             self._declared.discard(pod)

@@ -14,11 +14,13 @@ def changes(db: Db, pod: str, known: dict[str, list[Any]]) -> tuple[dict[str, Do
 
     A document is None if its seq and its halt are those that `known` has for its kind.
     """
-    listed = db[ACTIVE].find({"_id": {"$gt": f"{pod}/", "$lt": f"{pod}0"}}, {"seq": 1, "halted": 1})  # "0" follows "/".
+    wanted: Document = {"_id": {"$gt": f"{pod}/", "$lt": f"{pod}0"}}  # "0" follows "/".
+    listed = db[ACTIVE].find(wanted, {"seq": 1, "halted": 1}) if known else ()
     marks = {each["_id"].removeprefix(f"{pod}/"): [each.get("seq"), each.get("halted")] for each in listed}
     found: dict[str, Document | None] = {kind: None for kind, mark in marks.items() if mark == known.get(kind)}
-    if changed := [f"{pod}/{kind}" for kind in marks.keys() - found.keys()]:
-        found |= {each["_id"].removeprefix(f"{pod}/"): each for each in db[ACTIVE].find({"_id": {"$in": changed}})}
+    if not known or len(found) < len(marks):
+        wanted["_id"]["$nin"] = [f"{pod}/{kind}" for kind in found]
+        found |= {each["_id"].removeprefix(f"{pod}/"): each for each in db[ACTIVE].find(wanted)}
     return found, halts.by_worker(db, pod) is not None
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from learngate.daemon import heard
 from learngate.events.store import inbox, log
-from learngate.events.store.schema import INBOX, LOG
+from learngate.events.store.schema import INBOX, LOG, TEXTS
 from learngate.events.submitted import RollbackRequested, TextErased
 from learngate.worker import inbox_clearing
 from tests.worker.bench import DEADLINE
@@ -44,6 +44,21 @@ def test_the_inbox_is_cleared_later_and_a_crash_before_that_commits_nothing_twic
     assert bench.pod in bench.worker.alarms()
     bench.restart_worker()
     assert (len(bench.drain().entries()), bench.waiting()) == (2, 0)
+
+
+def test_a_repeat_and_a_reused_id_collide_and_are_then_told_apart(bench):
+    first = bench.seal("agent", bench.opinion(), id="1" * 32)
+    bench.deliver(first)
+    reused, new = bench.seal("agent", bench.opinion("Another."), id="1" * 32), bench.seal("agent", bench.opinion())
+    tell_worker(bench, new, first, reused)
+    with pytest.raises(log.Conflict):
+        bench.worker.turn(bench.pod)
+    assert [entry.commit.refusal and entry.commit.refusal.code for entry in bench.drain().entries()[1:]] == [
+        None,
+        None,
+        "id_reused",
+    ]
+    assert bench.audit().problems == [] and "Another." not in repr(bench.documents(TEXTS))
 
 
 def test_an_erased_text_does_not_stay_in_the_inbox(bench, unread):

@@ -28,11 +28,11 @@ class PollTiming:
 
     def before_first_look(self) -> None:
         time.sleep(self._usual)
-        self._usual *= 0.95  # Or it would never learn that answers have become quicker.
+        self._usual *= 0.97  # Or it would never learn that answers have become quicker.
 
     def __call__(self, tries: RetryCallState) -> float:
         """The wait after a look that found nothing."""
-        if tries.attempt_number <= 3:
-            self._usual = min(self._usual * 1.15 + _SHORTEST_SECONDS / 5, _LONGEST_SECONDS)
+        if tries.attempt_number <= 5:
+            self._usual = min(self._usual * 1.12 + _SHORTEST_SECONDS / 2, _LONGEST_SECONDS)
         waited = self._usual + (tries.seconds_since_start or 0)
-        return min(max(waited / 5, _SHORTEST_SECONDS), _LONGEST_SECONDS)
+        return min(max(waited / 4, _SHORTEST_SECONDS), _LONGEST_SECONDS)

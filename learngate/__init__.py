@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from learngate.client.version import Check, Version
     from learngate.projections.report import Problem, Report
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "BrokenLog",

@@ -1,7 +1,10 @@
 """How much better the candidate did than its parent on each case, signed so that more is better."""
 
+import json
+
 from learngate.events.decided import Facts
 from learngate.events.policy import SCORE, Plan
+from learngate.events.signing import sha256
 from learngate.gate.cases import ARMS, NOT_RUN, passes
 from learngate.gate.state import Cell, Pair
 from learngate.gate.statistics import mean, standard_error
@@ -26,7 +29,16 @@ def effect_of(pairs: list[Pair], gains: list[float], plan: Plan, metric: str = S
     scores = (score.value for pair in pairs for cell in pair for score in cell.scores)
     is_share = metric == SCORE and all(value in (None, 0, 1) for value in scores)
     unit = {"metric": metric, "better": "higher" if sign > 0 else "lower", "is_share": is_share}
+    if metric == SCORE:
+        means |= {f"{arm}_error": standard_error([pair[side] for pair in levels]) for side, arm in enumerate(ARMS)}
+        unit |= {"suite": suite_digest(plan)}
     return unit | counts | means | {"gain": mean(gains), "error": standard_error(gains)}
+
+
+def suite_digest(plan: Plan) -> str:
+    """A short hash of a plan's cases and of how they are scored. Scores are comparable only where it is the same."""
+    worst = plan.worst if plan.worst == "none" else float(plan.worst)
+    return sha256(json.dumps([sorted(plan.cases), plan.better, worst]))[:16]
 
 
 def count_unseen(pairs: list[Pair], plan: Plan, metric: str = SCORE) -> int:

@@ -82,7 +82,7 @@ def explanation(story: Story) -> RenderableType:
     if trial := story["trial"]:
         origin += f"\n  trial {trial['number']} since the last promotion by a test (alpha {trial['alpha']:.4g})"
     trial_parts = (_metrics, _checks, experiments, _evidence)
-    parts = (_in_words, _series, _change, *trial_parts, _trail, _activations, _earlier, _waits)
+    parts = (_in_words, _series, _change, _locked, *trial_parts, _trail, _activations, _earlier, _waits)
     return Group(Headline(story), Text(origin, "dim"), *(each for part in parts for each in part(story)))
 
 
@@ -116,7 +116,7 @@ def _series(story: Story) -> Iterator[RenderableType]:
     if story["steps"]:
         yield section("Its series", steps)
     if story["step_diff"] or story["step_parts"]:
-        yield section("What this step changed", _diffs(story["step_parts"], story["step_diff"]))
+        yield section("What this step changed", _difference(story, "step_"))
 
 
 def _summary(version: Story) -> str:
@@ -128,14 +128,33 @@ def _change(story: Story) -> Iterator[RenderableType]:
         gone = "Erased." if story["erased"] else f"Withheld by the privacy screen ({story['withheld']})."
         yield section("What changed", Text(gone))
     elif story["diff"] or story["parts"]:
-        notes = (Text(plain(note), "yellow") for note in reorder_notes(story))
-        changes = Group(*notes, _diffs(story["parts"], story["diff"]))
-        yield section("What the whole series changed" if story["steps"] else "What changed", changes)
+        yield section("What the whole series changed" if story["steps"] else "What changed", _difference(story))
     elif parts := parts_of(story["content"], story.get("format")):
         starts = [(Text(plain(part.name), "bold"), _start(part.text, lines=4)) for part in parts]
         yield section("Content", _under_names(starts))
     else:
         yield section("Content", _start(story["content"], lines=20))
+
+
+def _difference(story: Story, prefix: str = "") -> RenderableType:
+    """The fields that `explanation.difference` gave, under names that start with `prefix`."""
+    lines = [
+        Text.assemble((plain(each["path"]), "bold"), " ", plain(each["change"])) for each in story[f"{prefix}paths"]
+    ]
+    lines += [Text("More paths changed. The diff has them all.", "dim")] * story[f"{prefix}more_paths"]
+    lines += [Text(plain(note), "yellow") for note in reorder_notes({"reordered": story[f"{prefix}reordered"]})]
+    return Group(*lines, _diffs(story[f"{prefix}parts"], story[f"{prefix}diff"]))
+
+
+def _locked(story: Story) -> Iterator[RenderableType]:
+    parts = [
+        (Text(plain(f"{part['name']} (the policy locks it now)")), Text())
+        if part["text"] is None
+        else (Text(plain(f"a marked region of {part['name'] or 'the text'}")), _start(part["text"], lines=4))
+        for part in story["locked"]
+    ]
+    if parts:
+        yield section("Locked, so that only an operator's edit may change it", _under_names(parts))
 
 
 def _start(content: object, lines: int) -> Text:
@@ -189,12 +208,15 @@ def amount(tally: Story, number: int) -> str:
 
 
 def _metrics(story: Story) -> Iterator[RenderableType]:
-    """A table for each plan, since a column for it would not fit in 80 characters."""
-    tables: defaultdict[str, Table] = defaultdict(lambda: table(*metrics.HEADINGS[1:]))
+    """A table for each plan, with each interval under its difference, since more columns would not fit in 80."""
+    *headings, _, result = metrics.HEADINGS[1:]
+    tables: defaultdict[str, Table] = defaultdict(lambda: table(*headings, result))
     for each in story["metrics"]:
-        plan, *cells, state = metrics.cells(each)
-        row(tables[plan], *cells, Text(state, _STATE[state]))
+        plan, *cells, moved, interval, state = metrics.cells(each)
+        below = f"\n95%: {interval.removesuffix(' points')}" if each["interval"] else ""
+        row(tables[plan], *cells, Text.assemble(moved, (below, "dim")), Text(state, _STATE[state]))
     yield from (section(f"What was measured on plan {plan}", measured) for plan, measured in tables.items())
+    yield from (Padding(Text(note, "dim"), (0, 0, 0, 2), expand=False) for note in story["metric_notes"])
 
 
 def _checks(story: Story) -> Iterator[RenderableType]:
@@ -217,7 +239,8 @@ def _evidence(story: Story) -> Iterator[RenderableType]:
 def _trail(story: Story) -> Iterator[RenderableType]:
     notes = table("", "", "", "")
     said = [item for item in story["trail"] if item["form"] != "results" or item["note_id"]]
-    for item in said[-_SHOWN_NOTES:]:
+    older = [n for n, item in enumerate(said) if not item["is_decision"]][:-_SHOWN_NOTES]
+    for item in (item for n, item in enumerate(said) if item["is_decision"] or not older or n > older[-1]):
         gone = f"(withheld: {item['withheld']})" if item["withheld"] else "(erased)" if item["note_id"] else ""
         words = Text(plain(gone if item["note"] is None else item["note"]))
         row(
@@ -228,7 +251,9 @@ def _trail(story: Story) -> Iterator[RenderableType]:
             Text.assemble(words, (f"  (note {item['note_id'][:12]})" if item["note_id"] else "", "dim")),
         )
     if said:
-        yield section("Notes and reviews" + (f" (the last {_SHOWN_NOTES})" if said[_SHOWN_NOTES:] else ""), notes)
+        yield section(
+            "Notes and reviews" + f" (every decision, and the last {_SHOWN_NOTES} notes)" * bool(older), notes
+        )
 
 
 def _activations(story: Story) -> Iterator[RenderableType]:

@@ -9,7 +9,7 @@ from rich.text import Text
 from learngate.cli.layout import row, section, table
 from learngate.presentation.explanation import mean_rewards
 from learngate.presentation.lineage import Story
-from learngate.presentation.wording import plain
+from learngate.presentation.wording import figure, plain
 
 _BAR = 20
 
@@ -17,7 +17,8 @@ _BAR = 20
 def experiments(story: Story) -> Iterator[RenderableType]:
     if trial := story["live"]:
         running = story["status"] == "candidate" and not trial["ended"]
-        parts = [_arms(trial), *([Text(""), _progress(trial)] if running else [Text(_difference(story))])]
+        parts = [_arms(trial), *([] if running else [Text(_difference(story))]), Text(""), _progress(story, running)]
+        parts += [Text(note, "dim") for note in story["live_notes"]]
         yield section("Live trial" if running else "Did it help?", Group(*parts))
     if watch := story["watch"]:
         state = "over" if watch["ended"] else f"step {watch['steps']} of {watch['steps_needed']}"
@@ -70,17 +71,22 @@ def _difference(story: Story) -> str:
         moved = f"The mean reward moved by {rewards['candidate'] - rewards['parent']:+.3f}"
     passed = any(check["rule"] == "improves" and check["state"] == "pass" for check in story["checks"])
     proven = "a gain is proven" if passed else "no gain is proven"
-    evidence = f"E = {trial['e']:.3g}, needs {trial['critical']:.3g}"
-    return f"{moved}; {proven} ({evidence})."
+    return f"{moved}; {proven}."
 
 
-def _progress(trial: Story) -> RenderableType:
-    runs, bars = trial["candidate"]["runs"] + trial["parent"]["runs"], table("", "", "")
-    # Evidence multiplies, so its bar is logarithmic.
-    evidence = log(max(1, trial["e"])) / log(trial["critical"])
-    row(bars, "evidence of a gain", _bar(evidence), f"{trial['e']:.3g} of {trial['critical']:.3g}")
-    row(bars, "steps", _bar(trial["steps"] / trial["steps_needed"]), f"{trial['steps']} of {trial['steps_needed']}")
-    row(bars, "runs used", _bar(runs / trial["max_runs"]), f"{runs} of {trial['max_runs']}")
+def _progress(story: Story, running: bool) -> RenderableType:
+    trial, bars = story["live"], table("", "", "")
+    for each in story["live_evidence"]:
+        e, threshold = each["e"], each["threshold"]
+        # Evidence multiplies, so its bar is logarithmic.
+        bar = _bar(log(max(1, e)) / log(threshold)) if e is not None and threshold > 1 else ""
+        limit = "promotion needs" if each["side"] == "for" else "rejected at"
+        seen = ["not known" if e is None else figure(e), *([f"{limit} {figure(threshold)}"] if threshold else [])]
+        row(bars, f"evidence of {each['of']}", bar, "; ".join(seen))
+    if running:
+        runs = trial["candidate"]["runs"] + trial["parent"]["runs"]
+        row(bars, "steps", _bar(trial["steps"] / trial["steps_needed"]), f"{trial['steps']} of {trial['steps_needed']}")
+        row(bars, "runs used", _bar(runs / trial["max_runs"]), f"{runs} of {trial['max_runs']}")
     return bars
 
 

@@ -180,14 +180,20 @@ def content_of(session: Session, id: str | None) -> Any:
 
 
 def trail_of(session: Session, id: str, commits: int) -> list[Document]:
-    """What keys said about a version in its latest `commits`. Empty for a role that may not read results."""
+    """What keys said about a version in its latest `commits`, and every decision. Empty unless for a person."""
     try:
         return list(session.read(queries.evidence, id, commits))
     except Refused:
         return []
 
 
+def locked_paths(session: Session, kind: str) -> list[str]:
+    """The files or JSON paths of a kind that the policy now locks."""
+    settings = session.rules(max_age=1).policy.kinds.get(kind)
+    return settings.locked if settings else []
+
+
 def explain(session: Session, version: Version, commits: int = 200) -> Document:
     """A version's own fields, with its diffs, its series' `steps`, `waits_for` and `trail`."""
     parent, trail = content_of(session, version.parent), trail_of(session, version.id, commits)
-    return explained(version.to_dict(), parent, trail, steps_of(session, version))
+    return explained(version.to_dict(), parent, trail, steps_of(session, version), locked_paths(session, version.kind))

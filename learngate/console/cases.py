@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from learngate.client.session import Session
 from learngate.events.policy import Plan
-from learngate.gate.cases import NOT_RUN
+from learngate.gate.cases import ARMS, NOT_RUN
 from learngate.gate.gains import gains_of
-from learngate.gate.state import Cell, Score
+from learngate.gate.state import Cell, Pair, Score
 from learngate.gate.wager import ordered
 from learngate.presentation.effects import facts_of
 from learngate.presentation.lineage import Story
@@ -25,11 +25,12 @@ class ChangedCase(NamedTuple):
 
 
 class CaseComparison(NamedTuple):
-    """The cases won and lost, the largest change first, and the number of ties."""
+    """The cases won and lost on the score, the largest change first, and the number of ties."""
 
     wins: list[ChangedCase]
     losses: list[ChangedCase]
     ties: int
+    lower_is_better: bool
 
 
 def compare(session: Session, story: Story) -> CaseComparison | None:
@@ -44,14 +45,18 @@ def compare(session: Session, story: Story) -> CaseComparison | None:
     ids = _read_by_race(session, story, ids) if story["design"] == "race" else ids
     if not ids or (plan := _plan_then(session, story)) is None:
         return None
+    # Until a case has all its repeats, the gate has not compared it.
+    if not (ids := [id for id in ids if all(len(scores[arm, id]) >= plan.repeats for arm in ARMS)]):
+        return None
     pairs = [(Cell(tuple(scores["parent", id])), Cell(tuple(scores["candidate", id]))) for id in ids]
-    cases = [
-        ChangedCase(id, _scores_text(old), _scores_text(new), gain)
-        for id, (old, new), gain in zip(ids, pairs, gains_of(pairs, plan), strict=True)
-        if gain
-    ]
-    cases.sort(key=lambda case: -abs(case.gain))
-    return CaseComparison([c for c in cases if c.gain > 0], [c for c in cases if c.gain < 0], len(ids) - len(cases))
+    gains = zip(ids, pairs, gains_of(pairs, plan), strict=True)
+    cases = sorted((ChangedCase(id, *_told_apart(pair), gain) for id, pair, gain in gains if gain), key=_largest_first)
+    wins, losses = [case for case in cases if case.gain > 0], [case for case in cases if case.gain < 0]
+    return CaseComparison(wins, losses, len(ids) - len(cases), plan.better == "lower")
+
+
+def _largest_first(case: ChangedCase) -> float:
+    return -abs(case.gain)
 
 
 def _read_by_race(session: Session, story: Story, ids: list[str]) -> list[str]:
@@ -73,5 +78,14 @@ def _plan_then(session: Session, story: Story) -> Plan | None:
     return Plan.model_validate(plan) if plan else None
 
 
-def _scores_text(cell: Cell) -> str:
-    return ", ".join(str(score.mark) if score.mark in NOT_RUN else f"{score.value:g}" for score in sorted(cell.scores))
+def _told_apart(pair: Pair) -> tuple[str, str]:
+    """Each arm's repeats, with as many digits as it takes to show that they differ."""
+    for digits in range(6, 18):
+        old, new = ([_score_text(score, digits) for score in sorted(cell.scores)] for cell in pair)
+        if sorted(old * len(new)) != sorted(new * len(old)):  # Neither their order nor their number is a difference.
+            break
+    return ", ".join(old), ", ".join(new)
+
+
+def _score_text(score: Score, digits: int) -> str:
+    return str(score.mark) if score.mark in NOT_RUN else f"{score.value:.{digits}g}"

@@ -4,6 +4,9 @@ from math import ceil, floor, log10
 from typing import NamedTuple
 
 from learngate.presentation.lineage import Story
+from learngate.presentation.wording import figure
+
+__all__ = ["curve", "figure"]
 
 WIDTH, HEIGHT = 600, 200
 _MOST_POINTS = 400
@@ -15,11 +18,6 @@ class Curve(NamedTuple):
     points: str
     threshold: float
     ticks: list[tuple[float, str]]
-
-
-def figure(value: float) -> str:
-    """A number to three digits, without an exponent unless it is huge."""
-    return f"{float(f'{value:.3g}'):,.10g}" if value < 1e6 else f"{value:.3g}"
 
 
 def curve(experiment: Story) -> Curve:

@@ -7,37 +7,66 @@ from typing import Any
 
 from learngate.gate.jsondiff import reorders
 from learngate.gate.textdiff import Piece, normalise, word_diff
-from learngate.presentation.metrics import metric_rows
+from learngate.presentation.live import evidence_notes, evidence_rows
+from learngate.presentation.locks import locked_parts
+from learngate.presentation.metrics import interval_notes, metric_rows
 from learngate.presentation.parts import Part, changed_pairs
+from learngate.presentation.paths import MOST_PATHS, changed_paths
 from learngate.presentation.times import with_iso_times
+from learngate.presentation.verdicts import race_progress
 
 _MOST_EDITS = 400
 _MOST_LINES = 1_000
 _WAITED_FOR = ("evidence", "required", "approval", "unfrozen")
+_DECISIONS = ("approve", "veto", "withdraw", "rollback", "erase")
 
 
 def explained(
-    version: dict[str, Any], parent_content: Any, trail: list[dict[str, Any]], steps: Sequence[dict[str, Any]] = ()
+    version: dict[str, Any],
+    parent_content: Any,
+    trail: list[dict[str, Any]],
+    steps: Sequence[dict[str, Any]] = (),
+    locked_paths: Sequence[str] = (),
 ) -> dict[str, Any]:
-    """A version's fields, with its `diff` from its parent, what it `waits_for`, and the `trail` of what keys said.
+    """A version's fields, with those of its `difference` from its parent, and the `trail` of what keys said.
 
-    `steps` is the series that it ends, first step first. Its `step_diff` is from the step that it extends.
-    `reordered` has the dotted path of each JSON object whose keys changed places, and "" for the document itself.
-    `parts` and `step_parts` have a diff for each file or message that differs. A folder has no other diff.
+    `steps` is the series that it ends, first step first. The fields named `step_…` hold its difference from the step
+    that it extends.
     """
     content, format = version["content"], version.get("format")
-    step = steps[-2]["content"] if steps[1:] else None
-    is_folder = format == "files"
+    last_step = difference(steps[-2]["content"] if steps[1:] else None, content, format)
     return version | {
-        "diff": [] if is_folder else _pieces(parent_content, content),
-        "parts": [_part(*pair, is_folder) for pair in changed_pairs(parent_content, content, format)],
-        "reordered": [] if is_folder else sorted({".".join(path) for path in reorders(parent_content, content)}),
-        "metrics": metric_rows(version),
+        **difference(parent_content, content, format),
+        **{f"step_{name}": value for name, value in last_step.items()},
         "steps": [{name: step[name] for name in ("id", "summary", "status", "reasons")} for step in steps],
-        "step_diff": [] if is_folder else _pieces(step, content),
-        "step_parts": [_part(*pair, is_folder) for pair in changed_pairs(step, content, format)],
-        "trail": with_iso_times(trail),
+        # Engine 1 has no locks, so there a mark is only text.
+        "locked": locked_parts(content, format, locked_paths) if "engine" in version else [],
+        "metrics": metric_rows(version),
+        "metric_notes": interval_notes(version),
+        "race": race_progress(version),
+        "live_evidence": evidence_rows(version),
+        "live_notes": evidence_notes(version),
+        "trail": [item | {"is_decision": item["form"] in _DECISIONS} for item in with_iso_times(trail)],
         "waits_for": waits_for(version),
+    }
+
+
+def difference(old: Any, new: Any, format: str | None) -> dict[str, Any]:
+    """How two contents of one format differ. Every field is empty if either is None.
+
+    `parts` has a diff for each file or message that differs, and `diff` is that of the whole, which a folder lacks.
+    `paths` names the first places that changed in a JSON content, and `more_paths` is whether there are others.
+    `reordered` has the dotted path of each JSON object whose keys changed places, and "" for the document itself.
+    """
+    is_folder = format == "files"
+    parts = [_part(*pair, is_folder) for pair in changed_pairs(old, new, format)]
+    paths = [] if is_folder else changed_paths(old, new, is_chat=bool(parts))
+    return {
+        "diff": [] if is_folder else _pieces(old, new),
+        "parts": parts,
+        "paths": paths[:MOST_PATHS],
+        "more_paths": len(paths) > MOST_PATHS,
+        "reordered": [] if is_folder else sorted({".".join(path) for path in reorders(old, new)}),
     }
 
 

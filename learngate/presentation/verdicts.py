@@ -9,6 +9,7 @@ from learngate.events.errors import some
 from learngate.presentation.checks import worded
 from learngate.presentation.effects import Facts, amount, change, effect, facts_of, silence, subject_of
 from learngate.presentation.lineage import Story
+from learngate.presentation.live import standing
 from learngate.presentation.wording import count
 
 Check = dict[str, Any]
@@ -82,7 +83,19 @@ def trial_notes(story: Story) -> list[str]:
     if "evaluations" not in story or not story["trial"] or story["design"] == "live":
         return []
     notes = [f"Evaluations: {story['evaluations']:,} run, {story['reused']:,} reused."]
+    if (race := race_progress(story)) and race["saved"]:
+        spared = f"{race['saved']:,} of {count(race['cases'], 'case')} ({race['saved'] / race['cases']:.0%})"
+        notes.append(f"By stopping early, the race did without {spared}.")
     return notes + [f"This is trial {story['wear']:,} on the cases of plan {story['plan']}."] * bool(story["wear"])
+
+
+def race_progress(story: Story) -> Facts | None:
+    """How many of its `cases` a race has `read`, and how many it `saved` by stopping. None if that is not shown."""
+    facts = facts_of(_named(story["checks"], "evidence") or {"facts": {}})
+    if facts.get("code") not in ("race_running", "race_ended"):
+        return None
+    read, cases, ended = facts["read"], facts["cases"], facts["code"] == "race_ended"
+    return {"read": read, "cases": cases, "ended": ended, "saved": cases - read if ended else 0}
 
 
 def wear_warning(story: Story) -> str | None:
@@ -168,9 +181,10 @@ def _waiting(story: Story, checks: list[Check]) -> str:
     plans = [facts_of(check).get("plan", "") for check in _with_state(checks, "pending", "required")]
     required = f"the required plan{'s' * (len(plans) > 1)} {some(plans)}" if all(plans) else "a required plan"
     waits = [name for rule, name in ({"required": required} | names).items() if rule in pending]
-    progress = facts_of(pending["evidence"]) if "evidence" in pending else {}
-    racing = f" {pending['evidence']['detail'].capitalize()}." if progress.get("code") == "race_running" else ""
-    return f"Waiting for {' and for '.join(waits) or 'its checks'}.{racing}"
+    detail = pending["evidence"]["detail"] if "evidence" in pending else ""
+    # By the sentence and not the code, which engine 1 did not record.
+    progress = f"{detail[0].upper()}{detail[1:]}." if detail.startswith(("the race", "not served")) else standing(story)
+    return f"Waiting for {' and for '.join(waits) or 'its checks'}. {progress}".rstrip()
 
 
 def _way_forward(story: Story, facts: Facts) -> str:

@@ -12,3 +12,8 @@ def plain(text: object) -> str:
 
 def count(amount: int, noun: str) -> str:
     return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+
+
+def figure(value: float) -> str:
+    """A number to three digits, without an exponent unless it is huge or tiny."""
+    return f"{float(f'{value:.3g}'):,.10g}" if value < 1e6 else f"{value:.3g}"

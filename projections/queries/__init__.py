@@ -14,6 +14,9 @@ from learngate.events.store.schema import ACTIVE, EVIDENCE, META, PODS, POLICIES
 from learngate.events.texts import text_of, withheld_by
 from learngate.projections.queries.registry import query
 
+# The view keeps a commit's items as one JSON text, in which a quote of a user's would be escaped.
+_DECISION = re.compile('"form":"(approve|veto|withdraw|rollback|erase)"')
+
 
 def pods(db: Db) -> list[Document]:
     """Each pod's position, with `halted` if the worker or the projector has stopped on it."""
@@ -137,8 +140,12 @@ def activation_at(
 
 @query(reveals="log")
 def evidence(db: Db, pod: str, id: str, most: int) -> Iterator[dict[str, Any]]:
-    """What keys said about a version, with their notes: its latest `most` commits' worth, oldest first."""
-    commits = list(db[EVIDENCE].find({"pod": pod, "versions": id}, sort=[("commit", -1)], limit=most))
+    """What keys said about a version, with their notes: its latest `most` commits and all decisions, oldest first."""
+    wanted, newest_first = {"pod": pod, "versions": id}, [("commit", -1)]
+    commits = list(db[EVIDENCE].find(wanted, sort=newest_first, limit=most))
+    if commits and len(commits) == most:
+        older = {"commit": {"$lt": commits[-1]["commit"]}, "role": {"$nin": ["verifier", "app"]}, "items": _DECISION}
+        commits += db[EVIDENCE].find(wanted | older, sort=newest_first)
     texts = log.texts_of(db, pod, [commit["source"] for commit in commits])
     for commit in reversed(commits):
         origin = {name: commit[name] for name in ("commit", "time", "key", "role", "source")}

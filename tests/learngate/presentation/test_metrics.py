@@ -72,9 +72,19 @@ def test_a_cheaper_change_is_said_to_be_as_good_only_once_that_is_proven():
 
 def test_the_table_has_both_arms_of_every_metric_and_slice():
     assert list(map(cells, metric_rows(story(*guarded(slice_losses=20, cost=0.003))))) == [
-        ["suite", "score", "target", "100", "20.0%", "80.0%", "+60.0 points, better", "pass"],
-        ["suite", "cost", "guard", "100", "0.004", "0.003", "−0.001, better", "pass"],
-        ["suite", "slice german", "guard", "20", "100.0%", "0.0%", "−100.0 points, worse", "fail"],
+        ["suite", "score", "target", "100", "20.0%", "80.0%", "+60.0 points, better", "+43.2 to +74.4 points", "pass"],
+        ["suite", "cost", "guard", "100", "0.004", "0.003", "−0.001, better", "-", "pass"],
+        [
+            "suite",
+            "slice german",
+            "guard",
+            "20",
+            "100.0%",
+            "0.0%",
+            "−100.0 points, worse",
+            "−100.0 to −76.0 points",
+            "fail",
+        ],
     ]
 
 
@@ -115,3 +125,16 @@ def test_a_reorder_shows_in_the_diff_with_its_path():
     told = explained(story(pod, id), old, [])
     assert {piece["side"] for piece in told["diff"]} == {"same", "added", "removed"}
     assert reorder_notes(told) == ["The keys of schema.properties are in another order."]
+
+
+def test_an_interval_is_students_and_is_for_the_difference_even_where_lower_is_better():
+    pod = Pod({"suite": suite(20, better="lower", worst=100)}, engine=2)
+    pod.record(id := pod.propose(), parent=[10] * 20, candidate=[7, 9] * 10)
+    reach = 2.093 * (20 / 19 / 20) ** 0.5
+    assert metric_rows(story(pod, id))[0]["interval"] == pytest.approx([-2 - reach, -2 + reach], abs=1e-3)
+
+
+def test_cases_that_all_tie_do_not_make_a_share_certain():
+    pod = Pod({"suite": suite(20)}, engine=2)
+    pod.record(id := pod.propose())
+    assert cells(metric_rows(story(pod, id))[0])[-2] == "−8.9 to +8.9 points"

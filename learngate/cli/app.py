@@ -48,16 +48,16 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings=_SETTINGS,
     help="A promotion gate and tamper-evident ledger for AI agents that tune themselves.",
-    epilog="Exit status: 0 done; 1 the answer is no; 2 bad usage or input; 3 no answer yet. "
-    f"Every command takes --help and --json.\n\n{_example('demo')}",
+    epilog="Every command takes --help and --json. It exits with 0 if it did its job, 1 if the answer is no, 2 if the "
+    f"usage or the input is wrong, and 3 if there is no answer yet.\n\n{_example('demo')}",
 )
 
-Pod = Annotated[str, typer.Argument(metavar="POD", help="One team or deployment.")]
-Kind = Annotated[str, typer.Argument(metavar="KIND", help="What is learned, such as prompt, detector or routing.")]
+Pod = Annotated[str, typer.Argument(metavar="POD", help="The pod's name. A pod is one team or deployment.")]
+Kind = Annotated[str, typer.Argument(metavar="KIND", help="The kind of thing that is learned, such as prompt.")]
 VersionId = Annotated[str, typer.Argument(metavar="VERSION", help="A version's id, or a unique prefix of it.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
-As = Annotated[str, typer.Option("--as", metavar="KEY", help="The signing key's name or path.")]
-ReadAs = Annotated[str | None, typer.Option("--as", metavar="KEY", help="Read with this key's rights only.")]
+As = Annotated[str, typer.Option("--as", metavar="KEY", help="The key to sign with, by name or path.")]
+ReadAs = Annotated[str | None, typer.Option("--as", metavar="KEY", help="Show only what this key may see.")]
 Timeout = Annotated[float | None, typer.Option(metavar="SECONDS", min=0, help="How long to wait for an answer.")]
 
 
@@ -90,6 +90,6 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def _options(
-    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print learngate's version.")] = False,
 ) -> None:
     pass

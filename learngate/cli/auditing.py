@@ -24,23 +24,24 @@ if TYPE_CHECKING:
     from learngate.projections.report import Report
 
 CheckpointFile = Annotated[
-    Path | None, typer.Option("--checkpoint", metavar="FILE", help="Exposes truncation or a rewrite.")
+    Path | None,
+    typer.Option("--checkpoint", metavar="FILE", help="Fail if the log was cut or rewritten since this checkpoint."),
 ]
 Root = Annotated[str | None, typer.Option("--root", metavar="KEY", help="The key that must have founded the pod.")]
-MaybePod = Annotated[str | None, typer.Argument(metavar="POD", help="One team or deployment.")]
+MaybePod = Annotated[str | None, typer.Argument(metavar="POD", help="The pod's name.")]
 
 
 @command("log support --follow")
 def log(
     pod: Pod,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing new events.")] = False,
-    after: Annotated[int, typer.Option(metavar="SEQ", min=0, max=2**53, help="Start after this commit.")] = 0,
+    after: Annotated[int, typer.Option(metavar="SEQ", min=0, max=2**53, help="Start after this commit's number.")] = 0,
     key: ReadAs = None,
     as_json: Json = False,
 ) -> None:
-    """Read the events.
+    """Print the events in a pod's log.
 
-    With --json, a list; with --follow too, JSON Lines.
+    With --json it prints one list, or JSON Lines if you also give --follow.
     """
     from learngate.presentation.events import gist
 
@@ -88,9 +89,10 @@ def _print_list(items: Iterator[str]) -> None:
 
 @command("checkpoint support > support.checkpoint.json")
 def checkpoint(pod: Pod, key: ReadAs = None, _: Json = False) -> None:
-    """Print the signed head of the log.
+    """Print a checkpoint: the signed number and hash of the log's last commit.
 
-    Keep it where the database's administrator cannot reach.
+    Keep it where the database's administrator cannot reach. `audit --checkpoint` then shows whether the log was cut or
+    rewritten.
     """
     with connect(pod, key) as client:
         print(json.dumps(client.checkpoint()))
@@ -100,14 +102,15 @@ def checkpoint(pod: Pod, key: ReadAs = None, _: Json = False) -> None:
 def export(
     pod: Pod,
     only: Annotated[
-        str | None, typer.Option(metavar="VERSION", help="A proof of this version's verdict, without the other texts.")
+        str | None,
+        typer.Option(metavar="VERSION", help="Print a proof of this version's verdict, without other texts."),
     ] = None,
     key: ReadAs = None,
     as_json: Json = False,
 ) -> None:
     """Print the whole log with its texts, as JSON Lines.
 
-    With --json, as one list. `audit --file` reads either.
+    With --json it prints one list instead. `audit --file` reads either form.
     """
     from learngate.projections.queries import commits, proofs
 
@@ -125,11 +128,11 @@ def export(
 def audit(
     pod: MaybePod = None,
     file: Annotated[
-        Path | None, typer.Option(metavar="EXPORT", help="An export or a proof. It needs no database.")
+        Path | None, typer.Option(metavar="EXPORT", help="Audit this export or proof. That needs no database.")
     ] = None,
     checkpoint: CheckpointFile = None,
     root: Root = None,
-    follow: Annotated[bool, typer.Option("--follow", help="Run on, and audit each commit as it comes.")] = False,
+    follow: Annotated[bool, typer.Option("--follow", help="Keep running, and audit each new commit.")] = False,
     metrics: Metrics = None,
     key: ReadAs = None,
     as_json: Json = False,
@@ -137,14 +140,15 @@ def audit(
     """Check a pod's log, an export of it, or a proof of one version.
 
     It checks the chain, signatures, roles and texts, derives every verdict again, and compares the views. Exits
-    with 1 if it finds a problem. With --follow it keeps a checkpoint of its own, and raises an alarm instead.
+    with 1 if it finds a problem. With --follow it keeps a checkpoint of its own, and a problem raises an alarm
+    instead of ending the command.
     """
     from learngate.client import reader
     from learngate.files.exports import read_export
     from learngate.projections.audit import audit_export
 
     if (pod is None) == (file is None):
-        raise InvalidInput("Name either a pod or, with --file, an export.", "usage")
+        raise InvalidInput("Name either a pod or an export: `learngate audit POD`, or `--file EXPORT`.", "usage")
     if (follow and file) or (metrics and not follow):
         raise InvalidInput("--follow takes a pod and no --file, and --metrics goes with --follow.", "usage")
     founder = public_key(root, pod) if root else None
@@ -193,7 +197,7 @@ def _length(session: "Session") -> int:
 
 @command("replay support --at 120")
 def replay(pod: Pod, at: At = None, key: ReadAs = None, as_json: Json = False) -> None:
-    """The state from the log alone, now or then."""
+    """Show a pod's versions from the log alone, now or at an earlier time."""
     from learngate.cli import render
     from learngate.client.version import Version
     from learngate.projections.queries.commits import replayed
@@ -216,7 +220,7 @@ def replay(pod: Pod, at: At = None, key: ReadAs = None, as_json: Json = False) -
 def rebuild(pod: MaybePod = None, as_json: Json = False) -> None:
     """Make the views again from the log, for one pod or all.
 
-    Readers are served throughout.
+    The views are what clients read. They can go on reading while this runs.
     """
     from learngate.admin.recovery import rebuild_views
     from learngate.local.home import Home

@@ -23,17 +23,17 @@ def setup(
     no_roles: Annotated[bool, typer.Option("--no-roles", help="Leave roles to a provider that manages them.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Make or mend the collections, indexes and MongoDB roles.
+    """Prepare your own MongoDB: make or mend its collections, indexes and roles.
 
-    Set LEARNGATE_URI to a user of your cluster with readWrite, and for the roles userAdmin. It is safe to repeat,
-    even while the daemons run, and changes no data.
+    Set LEARNGATE_URI to your cluster's address. Its user needs the role readWrite, and also userAdmin to make the
+    roles. The command changes no data, and is safe to repeat even while the daemons run.
     """
     from learngate.admin.cluster import DATABASE_ROLES, prepare
     from learngate.local.home import Home
 
     home = Home.find()
     if (renew and not users) or (users and no_roles):
-        raise InvalidInput("--renew needs --users, and --users needs the roles.", "usage")
+        raise InvalidInput("--renew needs --users, and --users does not go with --no-roles.", "usage")
     if unknown := sorted(set(renew or ()) - set(DATABASE_ROLES)):
         raise InvalidInput(f'--renew "{unknown[0]}" is not a role. {suggest(unknown[0], DATABASE_ROLES)}', "usage")
     if users and not home.remote:

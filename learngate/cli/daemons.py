@@ -23,18 +23,23 @@ if TYPE_CHECKING:
     from learngate.daemon.base import Daemon, Partition
     from learngate.daemon.metrics import Measured
 
-Share = Annotated[str, typer.Option("--partition", metavar="I/N", help="Take share I of N of the pods, from 1.")]
-Metrics = Annotated[str | None, typer.Option(metavar="[HOST:]PORT", help="Serve /health and /metrics there.")]
+Share = Annotated[
+    str, typer.Option("--partition", metavar="I/N", help="Split the pods into N shares, and serve share I (from 1).")
+]
+Metrics = Annotated[str | None, typer.Option(metavar="[HOST:]PORT", help="Serve /health and /metrics at this address.")]
 
 
 @command("up --detach")
 def up(
-    detach: Annotated[bool, typer.Option("--detach", "-d", help="Return once all is up.")] = False,
+    detach: Annotated[
+        bool, typer.Option("--detach", "-d", help="Return once it has started, and leave it running.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
-    """Run the database, the worker, the projector, the notifier and the server.
+    """Start a ledger on this machine.
 
-    Any that dies is restarted. With LEARNGATE_URI set, that MongoDB is used and none is started.
+    It runs MongoDB, the worker, the projector, the notifier and the HTTP server, and restarts any that dies. If
+    LEARNGATE_URI is set, it uses that MongoDB instead of starting one.
     """
     from learngate.local import supervisor
     from learngate.local.daemon import SERVER, daemon_commands
@@ -61,7 +66,7 @@ def up(
 
 @command("down")
 def down(as_json: Json = False) -> None:
-    """Stop what `up` started. The data stays."""
+    """Stop what `up` started. The data is kept."""
     from learngate.local import supervisor
 
     stopped = supervisor.down(Home.find())
@@ -70,9 +75,10 @@ def down(as_json: Json = False) -> None:
 
 @command("status --json")
 def status(as_json: Json = False) -> None:
-    """What runs, how far behind it is, and each pod's engine.
+    """Show the processes, the backlog and the pods.
 
-    With a URL it shows the pods that this home has keys for. Exits with 3 if the ledger is unreachable.
+    If LEARNGATE_URI is a server's URL, it shows the pods that this home has keys for. Exits with 3 if the ledger is
+    unreachable.
     """
     from learngate.client.server_status import status_at_server
     from learngate.local.status import status_of
@@ -91,13 +97,15 @@ def status(as_json: Json = False) -> None:
 @command("worker --partition 1/2")
 def worker(
     partition: Share = "1/1",
-    key_file: Annotated[Path | None, typer.Option("--key", metavar="FILE", help="Its key; made if missing.")] = None,
+    key_file: Annotated[
+        Path | None, typer.Option("--key", metavar="FILE", help="The worker's key file. It is made if it is missing.")
+    ] = None,
     metrics: Metrics = None,
     _: Json = False,
 ) -> None:
-    """Run one worker in the foreground.
+    """Run the daemon that applies the gate's rules and writes the log.
 
-    A second one with the same key is a hot standby.
+    You can run a second worker with the same key as a standby.
     """
     from learngate.local.keys import worker_key
     from learngate.local.startup import open_ledger, open_snapshots
@@ -116,7 +124,7 @@ def worker(
 
 @command("projector")
 def projector(partition: Share = "1/1", metrics: Metrics = None, _: Json = False) -> None:
-    """Run one projector in the foreground."""
+    """Run the daemon that turns the log into the views that clients read."""
     from learngate.local.startup import open_ledger, open_snapshots
     from learngate.projections.daemon import Projector
 
@@ -138,9 +146,9 @@ def notifier(partition: Share = "1/1", metrics: Metrics = None, _: Json = False)
 
 @command("embedder")
 def embedder(partition: Share = "1/1", metrics: Metrics = None, _: Json = False) -> None:
-    """Run the daemon that keeps recall's vectors.
+    """Run the daemon that lets `recall` find similar situations quickly.
 
-    It needs the extra `recall`. Recall works without it, but each client then embeds for itself.
+    It needs the extra `recall`. Without this daemon, each client computes the vectors for itself.
     """
     from learngate.local.startup import open_ledger
     from learngate.projections.meaning import require_extra

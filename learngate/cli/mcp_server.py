@@ -7,10 +7,11 @@ from learngate.events.errors import InvalidInput
 
 @command("mcp support --as agent")
 def mcp(pod: Pod, key: As = "agent", timeout: Timeout = None, as_json: Json = False) -> None:
-    """Run an MCP server on standard input and output, for an agent's key.
+    """Run an MCP server through which a model can propose changes.
 
-    Its tools let a model read the active version, propose changes and see their verdicts. An MCP host starts it,
-    and it ends when its input does. --json affects only an error that keeps it from starting.
+    Its tools read the active version, propose changes and show their verdicts, all with an agent's key. An MCP host
+    starts it and talks to it on standard input and output. It ends when its input does.
+    --json affects only an error that keeps it from starting.
     """
     try:
         from learngate.mcp.server import serve

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 policy_commands = group("policy", "Show or replace a pod's policy.", "policy show support")
 key_commands = group("keys", "Add, list, revoke and rotate keys.", "keys list support")
 
-KeyName = Annotated[str, typer.Argument(metavar="NAME", help="The key's name, which is never reused.")]
+KeyName = Annotated[str, typer.Argument(metavar="NAME", help="The key's name. A name can be used only once.")]
 KeyRole = Annotated[
     Literal["agent", "verifier", "app", "reviewer", "operator", "worker"],
     typer.Option("--role", metavar="ROLE", help="agent, verifier, app, reviewer, operator or worker."),
@@ -32,10 +32,14 @@ KeyRole = Annotated[
 def init(
     pod: Pod,
     policy: Annotated[Path | None, typer.Option(metavar="FILE", help="A policy file.")] = None,
-    cases: Annotated[Path | None, typer.Option(metavar="FILE", help="Ids, or any result file: one suite.")] = None,
+    cases: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Make one suite from this list of case ids or result file.")
+    ] = None,
     preset: Annotated[
         Literal["strict", "balanced"] | None,
-        typer.Option(metavar="NAME", help="With --cases: strict, the default, or balanced, which allows series."),
+        typer.Option(
+            metavar="NAME", help="For --cases: strict (the default), or balanced, which lets small edits add up."
+        ),
     ] = None,
     metric: Metric = None,
     select: Select = None,
@@ -45,8 +49,8 @@ def init(
 ) -> None:
     """Make a pod and its keys.
 
-    The keys are operator, agent, verifier, app and reviewer. With neither --policy nor --cases, it writes a
-    commented starter policy to POD.policy.toml and uses that.
+    The keys are named after their roles: operator, agent, verifier, app and reviewer. With neither --policy nor
+    --cases, it uses POD.policy.toml, and first writes a commented starter policy there if that file is missing.
     """
     from learngate.cli.advice import advise, describe_gains, logged_warnings_muted
     from learngate.events.policy import DEFAULT_KINDS
@@ -92,10 +96,10 @@ def init(
 
 @command("upgrade support")
 def upgrade(pod: Pod, key: As = "operator", timeout: Timeout = None, as_json: Json = False) -> None:
-    """Move a pod to the newest engine.
+    """Move a pod to the newest engine, which is the latest set of the gate's rules.
 
-    Upgrade its daemons and clients first: a pod never goes back. It is safe to repeat, and exits with 1 while a
-    candidate is open or a watch runs. The policy keeps its settings.
+    Upgrade its daemons and clients first, because a pod cannot go back. The policy keeps its settings. It is safe to
+    repeat. Exits with 1 if a candidate is open, or if a live promotion is still being watched.
     """
     from learngate.admin import upgrading
 
@@ -112,9 +116,9 @@ def upgrade(pod: Pod, key: As = "operator", timeout: Timeout = None, as_json: Js
 
 @command("policy show support > policy.toml", "show", policy_commands)
 def show_policy(pod: Pod, key: ReadAs = None, as_json: Json = False) -> None:
-    """The policy in force, as a policy file.
+    """Print the policy in force, as a policy file.
 
-    With --json, every number is spelt out.
+    With --json it includes every setting, even those that have their defaults.
     """
     from learngate.events.policy import Policy
     from learngate.files.policy.read import write_policy
@@ -135,8 +139,8 @@ def set_policy(
     """Replace the policy.
 
     It says about how large a gain each plan can prove, and warns of a plan that can be skipped or is too small.
-    Candidates whose plan or kind it changes are closed as
-    superseded, unless it only adds cases on engine 2.
+    If it changes a candidate's plan or kind, that candidate is rejected as superseded. On engine 2, adding cases to a
+    plan rejects nothing.
     """
     from learngate.cli.advice import advise, describe_gains, logged_warnings_muted
     from learngate.files.policy.read import read_policy
@@ -152,15 +156,18 @@ def add_key(
     pod: Pod,
     name: KeyName,
     role: KeyRole,
-    public: Annotated[str | None, typer.Option(metavar="HEX", help="From `keys new`. Default: make one here.")] = None,
-    demo: Annotated[bool, typer.Option("--demo", help="Whatever rests on it is labelled demo-backed.")] = False,
+    public: Annotated[
+        str | None,
+        typer.Option(metavar="HEX", help="The public key that `keys new` printed. Default: make a key here."),
+    ] = None,
+    demo: Annotated[bool, typer.Option("--demo", help="Label the versions that rely on this key demo-backed.")] = False,
     key: As = "operator",
     timeout: Timeout = None,
     as_json: Json = False,
 ) -> None:
     """Register a key.
 
-    With --public, it prints the command that gives the key's holder the pod's root.
+    With --public, it also prints a command for the key's holder to run, which makes that key trust only this pod.
     """
     from learngate.client.reader import session_of
 
@@ -181,12 +188,15 @@ def new_key(
     pod: Pod,
     name: KeyName,
     role: KeyRole,
-    root: Annotated[str | None, typer.Option(metavar="HEX", help="The pod's root, from `keys add`.")] = None,
+    root: Annotated[
+        str | None, typer.Option(metavar="HEX", help="Trust only the pod with this root key, which `keys add` prints.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Make a key here, for an operator elsewhere to register.
 
-    The secret stays in this home. A key of that name is kept, so --root can be added later. It needs no database.
+    The private key stays in this home. If the key exists already it is kept, so you can run this again to add --root.
+    It needs no database.
     """
     from learngate.local.home import Home
     from learngate.local.keys import key_file, make_key, set_root
@@ -208,9 +218,9 @@ def new_key(
 
 @command("keys list support", "list", key_commands)
 def list_keys(pod: Pod, key: ReadAs = None, as_json: Json = False) -> None:
-    """Every key that the pod has had.
+    """List every key that the pod has had.
 
-    With --json, the public keys are whole.
+    The public keys are shortened, except with --json.
     """
     with connect(pod, key) as client:
         keys = client.keys()
@@ -237,7 +247,7 @@ def revoke_key(pod: Pod, name: KeyName, key: As = "operator", timeout: Timeout =
 
 @command("keys new-worker /etc/learngate/worker.key", "new-worker", key_commands)
 def new_worker_key(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="Where it goes. One that is there is kept.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Where to write the key. An existing key is kept.")],
     as_json: Json = False,
 ) -> None:
     """Make a key here for `worker --key`, and print its public half.
@@ -256,7 +266,7 @@ def new_worker_key(
 @command("keys rotate-worker", "rotate-worker", key_commands)
 def rotate_worker_key(
     public: Annotated[
-        str | None, typer.Option(metavar="HEX", help="From `keys new-worker`. Default: replace this home's.")
+        str | None, typer.Option(metavar="HEX", help="The key that `keys new-worker` printed. Default: make one here.")
     ] = None,
     key: As = "operator",
     timeout: Timeout = None,

@@ -18,8 +18,10 @@ if TYPE_CHECKING:
 def pull(
     pod: Pod,
     kind: Kind,
-    path: Annotated[Path, typer.Argument(metavar="PATH", help="The file, or for a `files` kind the folder.")],
-    watch: Annotated[bool, typer.Option("--watch", help="Follow every change, until stopped.")] = False,
+    path: Annotated[
+        Path, typer.Argument(metavar="PATH", help="The file to write, or the folder if the kind holds files.")
+    ],
+    watch: Annotated[bool, typer.Option("--watch", help="Keep PATH up to date, until you stop it.")] = False,
     check: Annotated[bool, typer.Option("--check", help="Write nothing, and exit with 1 if PATH differs.")] = False,
     force: Annotated[bool, typer.Option("--force", help="Also replace files that were changed by hand.")] = False,
     key: ReadAs = None,
@@ -27,8 +29,8 @@ def pull(
 ) -> None:
     """Write the active version to a file or folder.
 
-    It replaces or removes a file only if a once-active version had those bytes. Otherwise it changes nothing and
-    exits with 1. Files that belong to no version are left alone.
+    It replaces or removes a file only if that file is as some active version once had it. If a file was changed by
+    hand, it changes nothing and exits with 1. Files that belong to no version are left alone.
     """
     from learngate.client.reader import session_of
     from learngate.local.stopping import Stopping

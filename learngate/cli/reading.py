@@ -17,7 +17,8 @@ from learngate.presentation.parts import parts_of
 from learngate.presentation.wording import plain
 
 At = Annotated[
-    str | None, typer.Option(metavar="TIME|SEQ", help="An ISO 8601 time (local unless it has an offset), or a seq.")
+    str | None,
+    typer.Option(metavar="TIME|SEQ", help="An ISO 8601 time (local unless it has an offset), or a commit's number."),
 ]
 
 _NOW = 2**62
@@ -41,11 +42,11 @@ def active(
     pod: Pod,
     kind: Kind,
     at: At = None,
-    raw: Annotated[bool, typer.Option("--raw", help="Print the content alone; exactly, if redirected.")] = False,
+    raw: Annotated[bool, typer.Option("--raw", help="Print only the content. It is exact if you redirect it.")] = False,
     key: ReadAs = None,
     as_json: Json = False,
 ) -> None:
-    """The active version, now or then, and what made it so.
+    """Show the active version and why it is active, now or at an earlier time.
 
     With --raw, a folder is one JSON object of paths and texts. `learngate pull` writes its files.
     """
@@ -85,15 +86,15 @@ def tip(
     kind: Kind,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", metavar="PATH", help="Write its content to this file, or as this new folder."),
+        typer.Option("--output", "-o", metavar="PATH", help="Also write its content to this file or new folder."),
     ] = None,
     raw: Annotated[bool, typer.Option("--raw", help="Print its content, and not its id.")] = False,
     key: As = "agent",
     as_json: Json = False,
 ) -> None:
-    """The id of the version to build on, for `propose --extends`.
+    """Print the id of the version to build on, for `propose --extends`.
 
-    It is this key's last step that can be extended, or else the active version.
+    That is this key's last inconclusive proposal if it can still be extended, or else the active version.
     """
     with connect(pod, key) as client:
         version = client.tip(kind)
@@ -141,9 +142,9 @@ def _print_raw(content: object) -> None:
 
 @command("explain support 3fa2")
 def explain(pod: Pod, version: VersionId, key: ReadAs = None, as_json: Json = False) -> None:
-    """One version's whole story.
+    """Show what a version changed, and why it got its verdict.
 
-    What changed, why, on whose evidence, whether it helped, and what it still waits for.
+    It shows the diff, the checks, the evidence and who gave it, and what the version still waits for.
     """
     from learngate.cli import render
     from learngate.client import lookups
@@ -161,9 +162,9 @@ def history(
     key: ReadAs = None,
     as_json: Json = False,
 ) -> None:
-    """Every version, failures included, as a lineage tree.
+    """Show every version as a tree, including the rejected ones.
 
-    With --json, a list, oldest first.
+    With --json it prints a list, oldest first.
     """
     from learngate.cli import render
 
@@ -174,9 +175,9 @@ def history(
 
 @command("wait support 3fa2 --timeout 600")
 def wait(pod: Pod, version: VersionId, timeout: Timeout = None, key: ReadAs = None, as_json: Json = False) -> None:
-    """Block until a version has its verdict.
+    """Wait until a version has its verdict.
 
-    Exits with 1 if it is rejected, and 3 on a timeout. Without --timeout, it waits for good.
+    Exits with 1 if it is rejected, and with 3 if time runs out. Without --timeout, it waits as long as it takes.
     """
     with connect(pod, key) as client:
         print_verdict(client.wait(version, timeout), as_json)
@@ -186,13 +187,15 @@ def wait(pod: Pod, version: VersionId, timeout: Timeout = None, key: ReadAs = No
 def recall(
     pod: Pod,
     kind: Kind,
-    given: Annotated[str | None, typer.Argument(metavar="SITUATION", help="Its exact signature.")] = None,
-    situation: Annotated[str | None, typer.Option(metavar="TEXT", help="The same, as an option.")] = None,
-    exact: Annotated[bool, typer.Option("--exact", help="On a miss, do not search by meaning.")] = False,
+    given: Annotated[
+        str | None, typer.Argument(metavar="SITUATION", help="The situation, exactly as your app names it.")
+    ] = None,
+    situation: Annotated[str | None, typer.Option(metavar="TEXT", help="Another way to give SITUATION.")] = None,
+    exact: Annotated[bool, typer.Option("--exact", help="If it is unknown, do not look for similar ones.")] = False,
     key: ReadAs = None,
     as_json: Json = False,
 ) -> None:
-    """What people did in a situation, or in similar ones."""
+    """Show how people reacted in a situation, or in similar ones."""
     from learngate.cli import render_live
 
     if (given is None) == (situation is None):
@@ -204,16 +207,16 @@ def recall(
 
 @command("results scores.csv")
 def results(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="- is standard input.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A result file, or - for standard input.")],
     metric: Metric = None,
     select: Select = None,
     id_column: IdColumn = None,
-    cases: Annotated[bool, typer.Option("--cases", help="List the ids, as --fixes and smoke need them.")] = False,
+    cases: Annotated[bool, typer.Option("--cases", help="List the case ids, for use in --fixes or a policy.")] = False,
     as_json: Json = False,
 ) -> None:
-    """How a result file is read, by distinct case.
+    """Show how learngate reads a result file.
 
-    It needs no database.
+    It counts the cases that passed and failed, and lists the metrics. It needs no database.
     """
     found = read_results(file, metric, select, id_column)
     if cases:
@@ -224,10 +227,10 @@ def results(
 
 @command("screen prompt.txt")
 def screen(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="Or a folder. - is standard input.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A file or a folder, or - for standard input.")],
     as_json: Json = False,
 ) -> None:
-    """What the privacy screen finds in a file or a folder.
+    """Check a file or a folder for secrets, as the privacy screen would.
 
     Exits with 1 if it finds anything. To allow a false alarm, an operator adds its fingerprint to
     `allow = [...]` at the top of the policy.
@@ -249,7 +252,7 @@ def screen(
 
 @command("schema > events.schema.json")
 def schema(_: Json = False) -> None:
-    """The JSON Schema of the events that `append` takes."""
+    """Print the JSON Schema of the events that `append` takes."""
     from learngate.client.drafting import event_schema
 
     print(json.dumps(event_schema(), indent=2))

@@ -18,10 +18,18 @@ _SHOWN = 20
 def erase(
     pod: Pod,
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Why, for the record.")],
-    version: Annotated[str | None, typer.Argument(metavar="VERSION", help="An id, or a unique prefix.")] = None,
-    note: Annotated[str | None, typer.Option(metavar="ID", help="Only this note, or the word summary.")] = None,
-    seq: Annotated[int | None, typer.Option(metavar="N", min=1, max=2**53, help="The note's commit.")] = None,
-    replace: Annotated[Path | None, typer.Option(metavar="FILE", help="For a baseline: its new content.")] = None,
+    version: Annotated[
+        str | None, typer.Argument(metavar="VERSION", help="A version's id, or a unique prefix of it.")
+    ] = None,
+    note: Annotated[
+        str | None, typer.Option(metavar="ID", help="Erase only this note, or with the word summary only that.")
+    ] = None,
+    seq: Annotated[
+        int | None, typer.Option(metavar="N", min=1, max=2**53, help="The number of the commit that has the note.")
+    ] = None,
+    replace: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The content that replaces an erased baseline.")
+    ] = None,
     key: As = "operator",
     timeout: Timeout = None,
     as_json: Json = False,
@@ -54,8 +62,8 @@ def restore(
 ) -> None:
     """Audit an export, and make it a pod of this database.
 
-    It also completes a log that is a shorter copy of the export. An export holds no private key: with an operator's
-    at hand, this database's worker is registered, and the pod takes writes again.
+    If the database has the first part of the same log, it adds the rest. An export holds no private key, so the pod
+    takes writes again only if this home has an operator's key, with which to register this database's worker.
     """
     from learngate.admin import recovery
     from learngate.files.exports import read_export
@@ -79,7 +87,7 @@ def restore(
 
 @command("accept-loss support", "accept-loss")
 def accept_loss(pod: Pod, as_json: Json = False) -> None:
-    """Let a pod whose log was cut short go on from there.
+    """Let a pod whose log was cut short go on from the last commit that is left.
 
     Whatever was committed later is given up, and older checkpoints will fail the audit for good. Run it in the home
     of each worker, then `forget` in every other home that has a client.
@@ -97,14 +105,14 @@ def accept_loss(pod: Pod, as_json: Json = False) -> None:
 @command("forget support")
 def forget(
     pod: Pod,
-    root: Annotated[str | None, typer.Option(metavar="KEY", help="For a pod that was made anew: its root.")] = None,
+    root: Annotated[str | None, typer.Option(metavar="KEY", help="The new root key, if the pod was made anew.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Make this home's clients take a pod as it is now.
+    """Clear what this home remembers of a pod, after `accept-loss`.
 
-    They refuse a pod that has gone back or was rewritten, so run this only after an accepted loss. It clears the
-    position and the last good versions that the home remembers, and keeps the root. Running clients follow within
-    seconds. It needs no database.
+    Clients refuse a pod whose log has been cut or rewritten. This makes them trust the pod as it is now, so run it
+    only after a loss that you have accepted. It clears the last commit and the last good versions that the home
+    remembers, and keeps the root key. Running clients follow within seconds. It needs no database.
     """
     from learngate.admin import recovery
     from learngate.local.home import Home

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 token_commands = group("tokens", "Add, list and revoke bearer tokens for the HTTP API.", "tokens list support")
 
-TokenName = Annotated[str, typer.Argument(metavar="NAME", help="The name of its key, which is never reused.")]
+TokenName = Annotated[str, typer.Argument(metavar="NAME", help="The token's name. A name can be used only once.")]
 TokenRole = Annotated[
     Literal["agent", "app", "verifier"], typer.Option("--role", metavar="ROLE", help="agent, app or verifier.")
 ]
@@ -41,11 +41,15 @@ Host = Annotated[
 ]
 Certificate = Annotated[
     Path | None,
-    typer.Option("--tls-cert", metavar="FILE", envvar="LEARNGATE_TLS_CERT", help="Serve HTTPS with this PEM chain."),
+    typer.Option(
+        "--tls-cert", metavar="FILE", envvar="LEARNGATE_TLS_CERT", help="Serve HTTPS with this PEM certificate chain."
+    ),
 ]
 CertificateKey = Annotated[
     Path | None,
-    typer.Option("--tls-key", metavar="FILE", envvar="LEARNGATE_TLS_KEY", help="Its key, if in another file."),
+    typer.Option(
+        "--tls-key", metavar="FILE", envvar="LEARNGATE_TLS_KEY", help="The certificate's key, if it is in another file."
+    ),
 ]
 
 
@@ -59,7 +63,7 @@ def serve(
     openapi: Annotated[bool, typer.Option("--openapi", help="Print the OpenAPI document and exit.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Run the HTTP API in the foreground.
+    """Run the HTTP server.
 
     Everything but /health needs a key's signature, or a token from `learngate tokens add`.
     """
@@ -92,14 +96,16 @@ def add_token(
     pod: Pod,
     name: TokenName,
     role: TokenRole,
-    demo: Annotated[bool, typer.Option("--demo", help="Whatever rests on it is labelled demo-backed.")] = False,
+    demo: Annotated[
+        bool, typer.Option("--demo", help="Label the versions that rely on this token demo-backed.")
+    ] = False,
     key: As = "operator",
     timeout: Timeout = None,
     as_json: Json = False,
 ) -> None:
-    """Make a key that the server holds, and print its token once.
+    """Make a bearer token for the HTTP API, and print it once.
 
-    Only the token goes to standard output.
+    The server holds a key for the token, and signs with it. Only the token goes to standard output.
     """
     from learngate.http import tokens
 
@@ -112,7 +118,7 @@ def add_token(
 
 @command("tokens list support", "list", token_commands)
 def list_tokens(pod: Pod, key: ReadAs = None, as_json: Json = False) -> None:
-    """Every token that the pod has had, by name."""
+    """List every token that the pod has had, by name."""
     from learngate.http import tokens
 
     with connect(pod, key) as client:

@@ -20,33 +20,42 @@ def verify(
     pod: Pod,
     run: Annotated[
         str,
-        typer.Option(metavar="COMMAND", help="A shell command: reads {content}, writes {results}."),
+        typer.Option(
+            metavar="COMMAND", help="A shell command that tests the file {content} and writes the file {results}."
+        ),
     ],
     version: Annotated[
-        str | None, typer.Argument(metavar="VERSION", help="Default: every candidate that lacks results.")
+        str | None, typer.Argument(metavar="VERSION", help="The version to verify. Default: every candidate that lacks results.")
     ] = None,
     repeats: Annotated[
-        int | None, typer.Option(metavar="N", min=1, max=limits.REPEATS, help="Runs of each arm. Default: the plan's.")
+        int | None,
+        typer.Option(metavar="N", min=1, max=limits.REPEATS, help="Runs of each version. Default: the plan's."),
     ] = None,
-    timeout: Annotated[float, typer.Option(metavar="SECONDS", help="The limit for each run.")] = 3600,
-    kind: Annotated[str | None, typer.Option("--kind", metavar="KIND", help="Only versions of this kind.")] = None,
+    timeout: Annotated[
+        float, typer.Option(metavar="SECONDS", help="The time limit for each run of the command.")
+    ] = 3600,
+    kind: Annotated[
+        str | None, typer.Option("--kind", metavar="KIND", help="Verify only versions of this kind.")
+    ] = None,
     plan: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Only this plan, as a candidate's own or required.")
+        str | None, typer.Option(metavar="NAME", help="Run only this plan. Default: every plan that applies.")
     ] = None,
     metric: Metric = None,
     select: Select = None,
     id_column: IdColumn = None,
-    watch: Annotated[bool, typer.Option("--watch", help="Serve every new trial, until stopped.")] = False,
+    watch: Annotated[bool, typer.Option("--watch", help="Verify each new candidate, until you stop it.")] = False,
     fresh: Annotated[bool, typer.Option("--fresh", help="First discard the results stored for reuse.")] = False,
     key: As = "verifier",
     as_json: Json = False,
 ) -> None:
-    """Run your own tests on parent and candidate, and record the results.
+    """Run your own tests on a candidate and its parent, and record the results.
 
-    Exits with 0 if the version is promoted, 1 if it is rejected, and 3 if it still waits. A candidate's crash is
-    recorded as errors; a command that fails on the parent is bad usage. On an active version it checks the smoke
-    cases, which may roll it back. In the command, {cases} is a file of the ids to run now, one a line. It serves
-    a candidate's own plan and every required one, and $LEARNGATE_PLAN tells the command which.
+    In the command, {cases} is a file of the case ids to run now, one on each line. The command is run for the
+    candidate's own plan and for every required one, and $LEARNGATE_PLAN tells it which. If you name the active version,
+    only its smoke cases are run, and a failure may roll it back.
+
+    Exits with 0 if the version is promoted, 1 if it is rejected, and 3 if it has no verdict yet. If the command crashes
+    on the candidate, its cases are recorded as errors. If it crashes on the parent, verify exits with 2.
     """
     from learngate.local.stopping import Stopping
     from learngate.verifier import rounds
@@ -54,7 +63,7 @@ def verify(
     from learngate.verifier.verification import Verifier
 
     if watch and version:
-        raise InvalidInput("--watch serves every trial. Leave out the version, or --watch.", "usage")
+        raise InvalidInput("--watch verifies every candidate. Leave out the version, or --watch.", "usage")
     tests, stopping = Command(run, timeout, metric, select, id_column), Stopping()
     tests.check()
     with stopping.on_signals(), connect(pod, key) as client:

@@ -10,7 +10,7 @@ from learngate.cli.output import answer
 from learngate.cli.sessions import open_session
 from learngate.presentation.wording import count
 
-commands = group("webhooks", "Have a pod's news sent to a chat or a service.", "webhooks list support")
+commands = group("webhooks", "Tell a chat or a service what happens in a pod.", "webhooks list support")
 
 
 @command("webhooks add support https://hooks.example.com/learngate", "add", commands)
@@ -23,9 +23,9 @@ def add_webhook(
     key: As = "operator",
     as_json: Json = False,
 ) -> None:
-    """Post what happens from now on to an address.
+    """Add a webhook, which posts what happens in the pod from now on to a URL.
 
-    It prints the secret that signs the messages, once.
+    It prints the secret that signs the messages. The secret is not shown again.
     """
     from learngate.client import webhooks
 
@@ -38,7 +38,7 @@ def add_webhook(
 
 @command("webhooks list support", "list", commands)
 def list_webhooks(pod: Pod, key: As = "operator", as_json: Json = False) -> None:
-    """Each webhook's id and host, and whether it works."""
+    """List each webhook's id and host, and whether it works."""
     from learngate.client import webhooks
 
     with open_session(pod, key) as session:
@@ -50,7 +50,7 @@ def list_webhooks(pod: Pod, key: As = "operator", as_json: Json = False) -> None
 @command("webhooks remove support 5c0e1f7a9b3d2e48", "remove", commands)
 def remove_webhook(
     pod: Pod,
-    id: Annotated[str, typer.Argument(metavar="ID", help="As `webhooks list` shows it.")],
+    id: Annotated[str, typer.Argument(metavar="ID", help="The id that `webhooks list` shows.")],
     key: As = "operator",
     as_json: Json = False,
 ) -> None:

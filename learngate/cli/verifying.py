@@ -25,7 +25,8 @@ def verify(
         ),
     ],
     version: Annotated[
-        str | None, typer.Argument(metavar="VERSION", help="The version to verify. Default: every candidate that lacks results.")
+        str | None,
+        typer.Argument(metavar="VERSION", help="The version to verify. Default: every candidate that lacks results."),
     ] = None,
     repeats: Annotated[
         int | None,

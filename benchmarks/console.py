@@ -39,6 +39,7 @@ def measure(home: Home, versions: int) -> dict[str, float]:
         active, middle = operator.active("prompt").id, operator.checkpoint()["seq"] // 2
     paths = {
         "Overview": "",
+        "Learning curve": f"pods/{pod.name}/learning?kind=prompt",
         "Lineage": f"pods/{pod.name}/lineage?kind=prompt",
         "Lineage, as of its middle": f"pods/{pod.name}/lineage?kind=prompt&at={middle}",
         "Version": f"pods/{pod.name}/versions/{active}",

@@ -11,7 +11,7 @@ from markupsafe import Markup
 from learngate.client.lookups import explain
 from learngate.client.session import Session
 from learngate.client.version import Version
-from learngate.console import cases, curve, tree
+from learngate.console import cases, curve, learning, learning_chart, tree
 from learngate.presentation import metrics
 from learngate.presentation.audits import attested
 from learngate.presentation.explanation import abridge, as_text, mean_rewards, part_change, reorder_notes
@@ -34,6 +34,8 @@ def templates(link: Callable[[str, str], str], **names: Any) -> Environment:
         lstrip_blocks=True,
     )
     environment.globals |= {"link": link, "curve": curve.curve, "ROW": tree.ROW, "METRICS": metrics.HEADINGS, **names}
+    environment.globals |= {"VERSIONS_A_CURVE": learning.VERSIONS_A_CURVE, "HEIGHT": learning_chart.HEIGHT}
+    environment.globals |= {name: getattr(learning_chart, name) for name in ("scale_of", "across", "spending")}
     environment.filters |= {"counted": count, "abridge": abridge, "as_text": as_text, "number": "{:,}".format}
     environment.filters |= {"utc": partial(_time, "%Y-%m-%d %H:%M:%S UTC"), "iso": partial(_time, "%Y-%m-%dT%H:%M:%S")}
     environment.filters |= {"figure": curve.figure, "mean_rewards": mean_rewards}

@@ -13,7 +13,7 @@ from learngate.client.lookups import all_annotated, content_of, trail_of
 from learngate.client.reader import Reader, session_of
 from learngate.client.session import Session
 from learngate.client.version import Version
-from learngate.console import cases, log_page, overview, pages, tree
+from learngate.console import cases, learning, log_page, overview, pages, tree
 from learngate.presentation.explanation import explained
 from learngate.presentation.lineage import Story
 from learngate.projections import queries
@@ -50,6 +50,7 @@ def report(reader: Reader, progress: Callable[[int], None] = lambda _: None) -> 
         audit=audit,
         keys=reader.keys(),
         summary=overview.summary(session.transport, {"_id": pod} | session.read(queries.position)),
+        curves=(learning.learning_curve(session, kind, most=0) for kind in session.read(browsing.kinds)),
         trees=(tree.tree(session, kind) for kind in session.read(browsing.kinds)),
         stories=_stories(session, progress),
         rows=log_page.rows(session, {"types": notable}),

@@ -1,0 +1,164 @@
+"""The learning curve claims only what was measured."""
+
+import re
+from html import unescape
+
+import httpx
+import pytest
+
+from learngate.client.reader import session_of
+from learngate.console.learning import learning_curve, moments_of, panels_of
+from learngate.console.learning_chart import scale_of
+from learngate.console.readings import Estimate
+from learngate.console.report import report
+from learngate.events.policy import Plan
+from learngate.projections import documents
+from tests.harness import Pod, cases, race, suite
+from tests.stories import CASES, SUITE, promote
+
+
+def curve_of(pod):
+    """The moments and panels, from the documents that the views would hold."""
+    versions = []
+    for id in pod.contents:
+        version = documents.version_document(pod.name, pod.state, id, pod.fetch)
+        version |= documents.measurements_document(pod.name, pod.state, id) or {}
+        checks = [check for check in version["checks"] if "detail" in check or "suite" in check["facts"]]
+        versions.append(version | {"checks": checks})
+    undone = [(each["settled"], each["id"]) for each in versions if each["status"] == "rolled_back"]
+    moments = moments_of(versions, undone)
+    return moments, panels_of(moments, pod.state.policy.plans)
+
+
+def tried(pod, parent, candidate, size=100, **fields):
+    """A trial in which each arm passes that many of the first cases."""
+    id = pod.propose(**fields)
+    pod.record(id, parent=[n < parent for n in range(size)], candidate=[n < candidate for n in range(size)])
+    return id
+
+
+def levels(panel):
+    return [(each.version, round(each.estimate.mean, 3), each.start, each.end) for each in panel.levels]
+
+
+def test_the_line_leaves_out_a_winners_own_trial():
+    pod = Pod(engine=2)
+    winner = tried(pod, 40, 90)
+    _, [panel] = curve_of(pod)
+    assert levels(panel) == [(pod.baseline, 0.4, 0, 1)]
+    tried(pod, 70, 70), tried(pod, 60, 61)
+    moments, [panel] = curve_of(pod)
+    assert levels(panel) == [(pod.baseline, 0.4, 0, 1), (winner, 0.65, 1, 3.5)]
+    assert [(each.what, each.evaluations) for each in moments[1:3]] == [("promoted", 200), ("rejected", 200)]
+    # Two trials on the same 100 cases are not 200 cases.
+    assert panel.levels[1].estimate.interval == pytest.approx((0.5525, 0.7364), abs=1e-4)
+
+
+def test_no_line_runs_through_an_edit_a_fix_or_a_return_that_nobody_measured():
+    pod = Pod(engine=2)
+    tried(pod, 40, 40)
+    pod.edit("You review code for {team}.")
+    fixed = pod.propose(fixes=["case-000"])
+    pod.record(fixed, wins=1)
+    tried(pod, 55, 55)
+    pod.roll_back()
+    moments, [panel] = curve_of(pod)
+    assert [each.what for each in moments] == ["baseline", "rejected", "edit", "fix", "rejected", "rollback"]
+    assert levels(panel) == [(pod.baseline, 0.4, 0, 2), (fixed, 0.55, 3, 5)]
+
+
+@pytest.mark.parametrize(
+    ("plan", "breaks"),
+    [
+        (Plan(design="suite", cases=[*cases(99), "other"]), [1.5]),
+        (suite(better="lower"), [1.5]),
+        (suite(worst=-1), [1.5]),
+        (Plan(design="suite", cases=cases(100)[::-1], alpha=0.04), []),
+    ],
+)
+def test_the_line_breaks_where_the_cases_or_their_scoring_changed(plan, breaks):
+    pod = Pod(engine=2)
+    tried(pod, 40, 40)
+    pod.set_plan("suite", plan)
+    assert curve_of(pod)[1][0].breaks == breaks
+    scores = dict.fromkeys(plan.cases, 1)
+    pod.record(pod.propose(), parent=scores, candidate=scores)
+    _, [panel] = curve_of(pod)
+    assert panel.breaks == breaks
+    assert [each.estimate.mean for each in panel.levels] == ([0.4, 1] if breaks else [0.7])
+
+
+def test_each_plan_has_a_panel_of_its_own_and_a_race_counts_only_what_it_read():
+    pod = Pod({"race": race()}, engine=2)
+    tried(pod, 40, 40), tried(pod, 0, 100, plan="race")
+    raced, whole = curve_of(pod)[1]
+    assert (raced.plan, whole.plan) == ("race", "suite")
+    assert raced.levels[0].estimate.size < whole.levels[0].estimate.size == 100
+
+
+def test_a_score_that_is_no_share_has_students_interval():
+    pod = Pod({"suite": suite(20, better="lower", worst=100)}, engine=2)
+    pod.record(pod.propose(), parent=[10, 20] * 10, candidate=[10, 20] * 10)
+    _, [panel] = curve_of(pod)
+    assert panel.trials[0][1].better == "lower"
+    assert scale_of(panel).text(panel.levels[0].estimate) == "15 (12.6 to 17.4)"
+
+
+def test_no_interval_claims_certainty():
+    assert Estimate(1.0, 20, 0.0, is_share=True).interval == pytest.approx((0.8389, 1), abs=1e-4)
+    assert Estimate(3.5, 20, 0.0).interval is None
+
+
+def test_engine_1_gives_gains_and_no_line():
+    pod = Pod()
+    pod.record(pod.propose(), parent=[0.5] * 100, candidate=[0.25] * 100)
+    pod.record(pod.propose(), wins=30, losses=5)
+    moments, [panel] = curve_of(pod)
+    assert (panel.measure, panel.levels, moments[-1].evaluations) == ("gain", [], 200)
+    texts = [scale_of(panel).text(reading.candidate) for _, reading in panel.trials]
+    assert texts == ["−0.25 (no interval)", "+0.25 (+0.1431 to +0.3569)"]
+
+
+def words(html):
+    return " ".join(unescape(re.sub("<[^>]*>", " ", html)).split())
+
+
+def test_the_pages_and_the_report_show_it_and_paging_loses_nothing(make_team, console):
+    team = make_team(SUITE | {"preset": "balanced"})
+    baseline = team.operator.seed("prompt", "Answer.\n").id
+    winner = promote(team, "Answer.\nBe kind.\n").id
+    scores = {case: int(n < 15) for n, case in enumerate(CASES)}
+    for line in ("Be quick.", "Be exact."):
+        attempt = team.agent.propose("prompt", f"Answer.\nBe kind.\n{line}\n", summary=line)
+        team.verifier.record(attempt.id, parent=scores, candidate=scores)
+    team.operator.rollback("prompt", reason="Too kind")
+    with httpx.Client(base_url=(link := console()).partition("?")[0], trust_env=False, timeout=60) as browser:
+        browser.get(link)
+        learning, lineage, past = (
+            words(browser.get(f"pods/{team.pod}/{path}").raise_for_status().text)
+            for path in ("learning?kind=prompt", "lineage", "lineage?at=2")
+        )
+    for page in (learning, lineage, words("".join(report(team.operator).html))):
+        assert f"{winner[:8]} , the last version measured while active, scored 75% (53.1% to 88.8%)" in page
+        assert f"{baseline[:8]} , scored 0% (0% to 16.1%). The active version has changed since" in page
+        assert "They took 120 evaluations." in page
+    assert "Promoted evals: 100% (83.9% to 100%) in 20 cases" in learning
+    assert "evaluations" not in past
+    latest = learning_curve(session_of(team.operator), "prompt", most=2)
+    earlier = learning_curve(session_of(team.operator), "prompt", latest.older, most=2)
+    assert [each.what for each in latest.moments] == ["rejected", "rejected", "rollback"]
+    assert ([each.what for each in earlier.moments], earlier.older) == (["baseline", "promoted"], None)
+
+
+def test_a_live_trial_is_another_measure(make_team):
+    team = make_team({"plans": {"canary": {"design": "live", "test": "bet", "share": 0.5, "min_steps": 5}}})
+    team.operator.seed("prompt", "Answer.\n")
+    team.agent.propose("prompt", "Answer.\nBe kind.\n", summary="Be kind")
+    team.app.flush()
+    for _ in range(200):
+        run = team.app.serve("prompt")
+        run.outcome("accepted", reward=0.9 if "kind" in run.content else 0.1)
+    team.app.flush()
+    [panel] = learning_curve(session_of(team.operator), "prompt").panels
+    assert (panel.measure, round(panel.trials[0][1].candidate.mean, 3)) == ("live", 0.9)
+    assert [level[1:] for level in levels(panel)] == [(0.1, 0.6, 1.4)]

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Literal, NamedTuple
 
 from learngate.client.session import Session
@@ -98,7 +98,7 @@ def panels_of(moments: list[Moment], plans: dict[str, Plan]) -> list[Panel]:
             trials[reading.plan, reading.measure].append((place, reading))
     panels = []
     for (name, measure), own in trials.items():
-        pairs = zip(own, own[1:], strict=False)
+        pairs = pairwise(own)
         breaks = [place - 0.5 for (_, old), (place, new) in pairs if measure != "live" and old.suite != new.suite]
         if measure == "score" and name in plans and suite_digest(plans[name]) != own[-1][1].suite:
             breaks.append(len(moments) - 0.5)

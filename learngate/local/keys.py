@@ -44,7 +44,7 @@ def load_key(home: Home, pod: str, name: str) -> Key:
     if path.exists():
         return _read(path)
     if others := [file.stem for file in path.parent.glob("*.key")]:
-        raise NotFound(f'This machine has no key "{name}" for pod {pod}. {suggest(name, others)}', "unknown_key")
+        raise NotFound(f'This home has no key "{name}" for pod {pod}. {suggest(name, others)}', "unknown_key")
     raise NotFound(
         f'{home.path} has no keys for a pod "{pod}". {pod_hint(home, pod)}'
         f"`learngate init {pod}` makes a pod, and `learngate keys new` a key for one that exists.",
@@ -72,7 +72,7 @@ def make_key(home: Home, pod: str, name: str, role: Role) -> Key:
     """A new key, or the one of that name that an earlier try left."""
     key = _read_or_make(key_file(home, pod, name), name, role)
     if key.role != role:
-        raise InvalidInput(f"This machine already has a key {name} for pod {pod}, as {key.role}. Choose another name.")
+        raise InvalidInput(f"This home already has a key {name} for pod {pod}, as {key.role}. Choose another name.")
     return key
 
 

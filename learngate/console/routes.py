@@ -14,7 +14,7 @@ from starlette.staticfiles import StaticFiles
 from learngate.client.drafting import format_of
 from learngate.client.lookups import full_id
 from learngate.client.reader import Reader, session_of
-from learngate.console import log_page, overview, pages, tree
+from learngate.console import learning, log_page, overview, pages, tree
 from learngate.console.actions import ACTIONS, Actions
 from learngate.events import limits
 from learngate.events.errors import Error, InvalidInput, NotFound, Unavailable
@@ -40,6 +40,7 @@ class Pages:
         routes = [
             self._route("/", self.overview),
             self._route("/revision", lambda _: PlainTextResponse(overview.revision(self._pods))),
+            self._route("/pods/{pod}/learning", self.learning),
             self._route("/pods/{pod}/lineage", self.lineage),
             self._route("/pods/{pod}/log", self.log),
             self._route("/pods/{pod}/audit", self.audit, "POST"),
@@ -61,6 +62,17 @@ class Pages:
         shown = overview.overview(self._pods, search, page)
         return self._page("overview", revision=revision, search=search, page=page, **shown)
 
+    def learning(self, fields: Fields, pod: str) -> Response:
+        session, kind = session_of(reader := self._actions.reader(pod)), fields.get("kind")
+        if kind:
+            format_of(session.rules().policy, kind)
+        revision, before = overview.revision(self._pods), _number(fields, "before")
+        curves = [
+            learning.learning_curve(session, each, before)
+            for each in ([kind] if kind else session.read(browsing.kinds))
+        ]
+        return self._page("learning", reader, revision=revision, curves=curves, kind=kind, paged=bool(before))
+
     def lineage(self, fields: Fields, pod: str) -> Response:
         reader, kind, when = self._actions.reader(pod), fields.get("kind"), fields.get("at", "")
         session = session_of(reader)
@@ -70,7 +82,11 @@ class Pages:
         kinds, most = session.read(browsing.kinds), _VERSIONS_A_PAGE if kind else _VERSIONS_A_KIND
         trees = [tree.tree(session, each, at, _number(fields, "before"), most) for each in ([kind] if kind else kinds)]
         then = {"at": at, "when": when, "time": at and tree.time_of(session, at), "paged": "before" in fields}
-        return self._page("lineage", reader, revision=revision, trees=trees, kind=kind, kinds=kinds, **then)
+        is_now = not (fields.get("at") or "before" in fields)
+        curves = [learning.learning_curve(session, each) for each in ([kind] if kind else kinds) if is_now]
+        return self._page(
+            "lineage", reader, curves=curves, revision=revision, trees=trees, kind=kind, kinds=kinds, **then
+        )
 
     def version(self, fields: Fields, pod: str, id: str) -> Response:
         reader, revision = self._actions.reader(pod), overview.revision(self._pods)

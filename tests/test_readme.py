@@ -1,30 +1,37 @@
-"""The README's `sh` and `python` examples, run in order as a newcomer would, and the links between the docs."""
+"""The README's example, run as a newcomer would, its chart and its index, and the links between the docs."""
 
-import os
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parent.parent
+from benchmarks.learning import chart
+from tests.manual import ROOT, follow
+
+README = ROOT / "README.md"
+PAGES = sorted(ROOT.glob("docs/*.md"))
 
 
-def test_the_examples_run_in_order(tmp_path, mongod):
-    blocks = re.findall(r"^```(sh|python)\n(.*?)^```", (ROOT / "README.md").read_text(), re.DOTALL | re.MULTILINE)
-    steps = [code if language == "sh" else f"python3 - <<'END'\n{code}END\n" for language, code in blocks]
-    script = "set -eu\ntrap 'learngate down' EXIT\n" + "".join(steps)
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+def test_the_example_prints_what_it_shows(tmp_path, mongod):
+    printed = "".join(follow(README, tmp_path))
 
-    done = subprocess.run(["bash", "-c", script], cwd=tmp_path, env=environment, capture_output=True, text=True)
-
-    assert done.returncode == 0, done.stdout + done.stderr
-    for seen in ("12 wins, 0 losses", "rolled_back", "The audit passed", "rejected ['inconclusive']\nactive []"):
-        assert seen in done.stdout
+    assert 'Send tickets that mention "refund" to billing.' in printed
+    assert "The audit passed" in printed
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
+def test_the_chart_and_its_alt_text_have_the_measured_figures():
+    figures = chart.read_figures((ROOT / "docs/learning.md").read_text())
+
+    assert (ROOT / "docs/learning.svg").read_text() == chart.draw(*figures)
+    assert f"![{chart.describe(*figures)}](docs/learning.svg)" in README.read_text()
+
+
+def test_the_index_lists_every_page_once():
+    listed = re.findall(r"^\| \[.*?\]\(docs/(.*?)\)", README.read_text(), re.MULTILINE)
+
+    assert sorted(listed) == [page.name for page in PAGES]
+
+
+@pytest.mark.parametrize("page", [*sorted(ROOT.glob("*.md")), *PAGES], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     broken = []
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):

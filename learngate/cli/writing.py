@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 
 Content = Annotated[Path, typer.Argument(metavar="FILE", help="Text, JSON or a folder. - is standard input.")]
 Reason = Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for the record.")]
-Metric = Annotated[str | None, typer.Option(metavar="NAME", help="Which score, where a file has several.")]
-Select = Annotated[str | None, typer.Option(metavar="NAME", help="Which run, where a file has several.")]
+Metric = Annotated[str | None, typer.Option(metavar="NAME", help="The score to read, if a result file has several.")]
+Select = Annotated[str | None, typer.Option(metavar="NAME", help="The run to read, if a result file has several.")]
 IdColumn = Annotated[str | None, typer.Option(metavar="NAME", help="Which column or field holds the case id.")]
 
 
@@ -67,13 +67,17 @@ def propose(
     kind: Kind,
     file: Content,
     summary: Annotated[str, typer.Option(metavar="TEXT", help="What changes, and why.")],
-    plan: Annotated[str | None, typer.Option(metavar="NAME", help="Default: the only one that fits.")] = None,
-    parent: Annotated[str | None, typer.Option(metavar="ID", help="Default: the active version.")] = None,
+    plan: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The plan to try it under. Default: the only one that fits.")
+    ] = None,
+    parent: Annotated[
+        str | None, typer.Option(metavar="ID", help="The version that it changes. Default: the active one.")
+    ] = None,
     extends: Annotated[
         str | None, typer.Option(metavar="VERSION", help="The step that it builds on, as `tip` prints it.")
     ] = None,
     target: Annotated[
-        str | None, typer.Option(metavar="METRIC", help="The metric that it improves. Default: its series', or score.")
+        str | None, typer.Option(metavar="METRIC", help="The metric that it improves, if not the score.")
     ] = None,
     fixes: Annotated[list[str] | None, typer.Option(metavar="CASE", help="A case that it fixes. Repeatable.")] = None,
     external: Annotated[bool, typer.Option("--external", help="It has external effects, so needs approval.")] = False,
@@ -82,10 +86,10 @@ def propose(
     timeout: Timeout = None,
     as_json: Json = False,
 ) -> None:
-    """Propose one narrow change.
+    """Propose a small change to the active version.
 
-    With --extends it is the next step of a series: narrow against that step, and tried whole against the active
-    version. Exits with 1 if it is rejected on sight.
+    With --extends, it is the next step of a series: it must be a small change to that step, and all the steps are
+    tried together against the active version. Exits with 1 if it is rejected before any trial.
     """
     with connect(pod, key, timeout) as client:
         content = read_content(client, kind, file)
@@ -145,7 +149,9 @@ def evidence(
     version: VersionId,
     parent: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="The parent's results.")] = None,
     candidate: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="The candidate's results.")] = None,
-    repeat: Annotated[int, typer.Option(metavar="N", min=1, help="Which repeat the first file of each arm is.")] = 1,
+    repeat: Annotated[
+        int, typer.Option(metavar="N", min=1, help="The number of the first file's run, for a later repeat.")
+    ] = 1,
     plan: Annotated[
         str | None, typer.Option(metavar="NAME", help="Which plan the results are for. Default: the version's own.")
     ] = None,
@@ -159,11 +165,11 @@ def evidence(
     timeout: Timeout = None,
     as_json: Json = False,
 ) -> None:
-    """Record a verifier's results.
+    """Record the results of your evals on a candidate and its parent.
 
-    Repeat an option for repeats. A partial file is taken, and the cases still missing are named: for a race,
-    the next ones. Only ids and numbers are sent. If one file holds both arms, give it twice, with --select-parent
-    and --select-candidate. Exits with 1 if the version is rejected.
+    For repeated runs, give an option once for each file. A file may hold only some of the cases: the command then
+    names those that it needs next. Only ids and numbers are sent. If one file holds both versions' results, give it
+    twice, with --select-parent and --select-candidate. Exits with 1 if the version is rejected.
     """
     from learngate.cli import coverage
     from learngate.cli.render import Headline
@@ -272,14 +278,16 @@ def _warned(found: "ResultFile") -> "ResultFile":
 def append(
     pod: Pod,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="JSON Lines. - is standard input.")],
-    id: Annotated[str | None, typer.Option("--id", metavar="TEXT", help="Makes a resend harmless.")] = None,
+    id: Annotated[
+        str | None, typer.Option("--id", metavar="TEXT", help="A name that makes sending the file again harmless.")
+    ] = None,
     key: As = "agent",
     timeout: Timeout = None,
     as_json: Json = False,
 ) -> None:
-    """Submit any events, taken or refused whole.
+    """Submit events from a file. They are taken or refused together.
 
-    `learngate schema` describes them.
+    `learngate schema` describes the events.
     """
     from learngate.client.submissions import seal_mappings
     from learngate.files.events import read_events
@@ -353,7 +361,8 @@ def rollback(
     kind: Kind,
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Why, for the record.")],
     undo: Annotated[
-        str | None, typer.Option("--from", metavar="VERSION", help="The version to undo. Makes a retry safe.")
+        str | None,
+        typer.Option("--from", metavar="VERSION", help="The version to undo, so that a retry cannot go back twice."),
     ] = None,
     key: As = "operator",
     timeout: Timeout = None,

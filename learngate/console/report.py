@@ -33,7 +33,8 @@ class ReportPage(NamedTuple):
 
 
 def report(reader: Reader, progress: Callable[[int], None] = lambda _: None) -> ReportPage:
-    session, pod, checkpoint = session_of(reader), reader.pod, reader.checkpoint()
+    session, pod = session_of(reader), reader.pod
+    checkpoint = session.read(browsing.readable_checkpoint)
     if (halted := session.read(queries.halted)) is None:
         session.await_views(checkpoint["seq"])
     audit = reader.audit()  # Not against the checkpoint: one that was just read from this log proves nothing.

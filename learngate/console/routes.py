@@ -12,14 +12,13 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from learngate.client.drafting import format_of
-from learngate.client.lookups import full_id
 from learngate.client.reader import Reader, session_of
-from learngate.console import learning, log_page, overview, pages, tree
+from learngate.console import as_of, learning, log_page, overview, pages, tree
 from learngate.console.actions import ACTIONS, Actions
 from learngate.events import limits
 from learngate.events.errors import Error, InvalidInput, NotFound, Unavailable
 from learngate.projections import queries
-from learngate.projections.queries import browsing
+from learngate.projections.queries import browsing, commits
 
 Fields = Mapping[str, str]
 
@@ -34,6 +33,7 @@ class Pages:
     def __init__(self, actions: Actions, base: str) -> None:
         self._actions, self._pods, self._base = actions, actions.pods, base
         self._templates = pages.templates(self._link, url=self._url, ACTIONS=ACTIONS, key_name=actions.key_name)
+        self._audits: dict[str, log_page.DatedAudit] = {}
 
     def application(self) -> Starlette:
         version = "/pods/{pod}/versions/{id}"
@@ -74,19 +74,20 @@ class Pages:
         return self._page("learning", reader, revision=revision, curves=curves, kind=kind, paged=bool(before))
 
     def lineage(self, fields: Fields, pod: str) -> Response:
-        reader, kind, when = self._actions.reader(pod), fields.get("kind"), fields.get("at", "")
-        session = session_of(reader)
+        session, kind = session_of(reader := self._actions.reader(pod)), fields.get("kind")
         if kind:
             format_of(session.rules().policy, kind)
-        revision, at = overview.revision(self._pods), tree.seq_at(session, when) if when else None
+        revision = overview.revision(self._pods)
+        then = as_of.place(session, fields.get("at", ""), _number(fields, "shown"))
+        at, before = then.seq if then else None, _number(fields, "before")
         kinds, most = session.read(browsing.kinds), _VERSIONS_A_PAGE if kind else _VERSIONS_A_KIND
-        trees = [tree.tree(session, each, at, _number(fields, "before"), most) for each in ([kind] if kind else kinds)]
-        then = {"at": at, "when": when, "time": at and tree.time_of(session, at), "paged": "before" in fields}
-        is_now = not (fields.get("at") or "before" in fields)
-        curves = [learning.learning_curve(session, each) for each in ([kind] if kind else kinds) if is_now]
-        return self._page(
-            "lineage", reader, curves=curves, revision=revision, trees=trees, kind=kind, kinds=kinds, **then
-        )
+        trees = [
+            (tree.tree(session, each, at, before, most), as_of.active(session, each, at))
+            for each in ([kind] if kind else kinds)
+        ]
+        choices = {"kind": kind, "kinds": kinds, "then": then, "paged": "before" in fields}
+        curves = [learning.learning_curve(session, each.kind) for each, _ in trees if not (then or before)]
+        return self._page("lineage", reader, revision=revision, trees=trees, curves=curves, **choices)
 
     def version(self, fields: Fields, pod: str, id: str) -> Response:
         reader, revision = self._actions.reader(pod), overview.revision(self._pods)
@@ -115,17 +116,15 @@ class Pages:
     def log(self, fields: Fields, pod: str) -> Response:
         session = session_of(reader := self._actions.reader(pod))
         chosen = {name: fields.get(name, "").strip() for name in ("type", "by", "version")}
-        keys = {key["name"]: key["key"] for key in reader.keys()}
-        wanted: dict[str, list[Any]] = {"types": [chosen["type"]]} if chosen["type"] else {}
-        wanted |= {"author": [keys.get(chosen["by"])]} if chosen["by"] else {}
-        wanted |= {"versions": [full_id(session, chosen["version"])]} if chosen["version"] else {}
-        rows = list(log_page.rows(session, wanted, _number(fields, "before"), _COMMITS_A_PAGE + 1))
+        among, keys = log_page.wanted(session, chosen), [*(key["name"] for key in reader.keys()), log_page.CLOCK]
+        rows = list(log_page.rows(session, among, _number(fields, "before"), _COMMITS_A_PAGE + 1))
         paging = {"older": rows.pop()["seq"] + 1 if rows[_COMMITS_A_PAGE:] else None, "paged": "before" in fields}
-        choices = {"types": log_page.TYPES, "keys": list(keys), "chosen": chosen}
-        return self._page("log", reader, rows=rows, audit=self._actions.latest_audits.get(pod), **choices, **paging)
+        choices = {"types": log_page.TYPES, "keys": keys, "chosen": chosen, "among": among}
+        audited = {"audit": self._audits.get(pod), "head": session.read(commits.length)}
+        return self._page("log", reader, rows=rows, **audited, **choices, **paging)
 
     def audit(self, _: Fields, pod: str) -> Response:
-        self._actions.audit(pod)
+        self._audits[pod] = log_page.audit(self._actions.reader(pod))
         return RedirectResponse(self._url("pods", pod, "log"), 303)
 
     def _route(self, path: str, page: Callable[..., Response], method: str = "GET") -> Route:

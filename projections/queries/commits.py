@@ -43,7 +43,7 @@ def events_after(db: Db, pod: str, after: int, names: dict[str, str]) -> Iterato
 
     names = dict(names)
     for document, texts in log.with_texts(db, pod, after):
-        events = list(events_of(document, texts, names))
+        events = list(events_of(Entry.read(document), texts, names))
         names |= {event["key"]: event["name"] for event in events if event["type"] == "KeySet"}
         yield document["seq"], events
 

@@ -5,14 +5,12 @@ from typing import Any
 
 from learngate.events.commit import Entry, as_iso
 from learngate.events.decided import Decision
-from learngate.events.store.schema import Document
 from learngate.events.texts import Texts, text_of, withheld_by
 from learngate.gate.evolve import in_order
 
 
-def events_of(document: Document, texts: Texts, names: dict[str, str]) -> Iterator[dict[str, Any]]:
+def events_of(entry: Entry, texts: Texts, names: dict[str, str]) -> Iterator[dict[str, Any]]:
     """One commit's events in order. `names` gives each public key's name; `by` is None for what the gate decided."""
-    entry = Entry.read(document)
     commit = entry.commit
     author = commit.source and names.get(commit.source.author, commit.source.author)
 

@@ -1,32 +1,76 @@
-"""The rows of the console's log page: one for each commit."""
+"""The console's log page: its filters, a row for each commit, and the result of an audit."""
 
 from collections import Counter
-from collections.abc import Iterator
-from typing import Any, get_args
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from typing import Any, NamedTuple, get_args
 
+from learngate.client.reader import Reader
 from learngate.client.session import Session
 from learngate.events.decided import Decided
 from learngate.events.submitted import Submitted
-from learngate.presentation.events import gist
+from learngate.presentation.events import cut_texts, gist
+from learngate.presentation.policy_changes import policy_changes
+from learngate.projections import queries
 from learngate.projections.queries import browsing
+from learngate.projections.report import Report
 from learngate.transport.protocol import Document
 
 TYPES = [event.__name__ for union in (Submitted, Decided) for event in get_args(get_args(union)[0])]
 ROUTINE = ("EvidenceRecorded", "RunServed", "OutcomeRecorded", "RunsTimedOut", "ContentChecked", "TrialOpened")
+# Stands for the author of a commit that only lets time pass. No key's name has a space.
+CLOCK = "the clock"
 _MOST_OF_A_ROUTINE_TYPE = 2
+
+
+class DatedAudit(NamedTuple):
+    """An audit's report, with the time at which it began."""
+
+    time: datetime
+    report: Report
+
+
+def audit(reader: Reader) -> DatedAudit:
+    return DatedAudit(datetime.now(UTC), reader.audit())
+
+
+def wanted(session: Session, chosen: Mapping[str, str]) -> dict[str, list[Any]]:
+    """The `among` of `browsing.latest_commits` for the `type`, `by` and `version` that were chosen in the form."""
+    among: dict[str, list[Any]] = {"types": [chosen["type"]]} if chosen["type"] else {}
+    if chosen["by"] == CLOCK:
+        among["author"] = [""]
+    elif chosen["by"]:
+        keys = [key for key in session.rules().keys if key["name"] == chosen["by"]]
+        among["worker" if any(key["role"] == "worker" for key in keys) else "author"] = [key["key"] for key in keys]
+    if chosen["version"]:
+        version = session.read(queries.version, chosen["version"])
+        # A rollback is filed only under the version that it undid, and not under the one that it restored.
+        among |= {"versions": [version["id"]], "or_seq": [each["seq"] for each in version["activations"]]}
+    return among
 
 
 def rows(session: Session, among: dict[str, list[Any]], before: int | None = None, most: int = 0) -> Iterator[Document]:
     """The commits of `browsing.latest_commits`, with each event in a few words. `more` counts those left out."""
     names = {key["key"]: key["name"] for key in session.rules().keys}
     for commit in session.read(browsing.latest_commits, names, among, before, most):
-        seen: Counter[str] = Counter()
-        shown, more = [], {}
+        # Counted apart, so that the events of other versions cannot crowd out those of the one that was asked for.
+        seen: Counter[tuple[str, bool]] = Counter()
+        more: Counter[str] = Counter()
+        shown = []
         for event in commit["events"]:
-            seen[type := event["type"]] += 1
-            if type in ROUTINE and seen[type] > _MOST_OF_A_ROUTINE_TYPE:
-                more[type] = seen[type] - _MOST_OF_A_ROUTINE_TYPE
+            type = event["type"]
+            seen[group := (type, event.get("version") in among.get("versions", ()))] += 1
+            if type in ROUTINE and seen[group] > _MOST_OF_A_ROUTINE_TYPE:
+                more[type] += 1
             else:
-                brief = event | {"version": None, "run": f"run {event['run'][:8]}" if "run" in event else None}
-                shown.append({"type": type, "version": event.get("version"), "gist": gist(brief)})
+                shown.append(_line(event))
         yield commit | {"events": shown, "more": more}
+
+
+def _line(event: Document) -> Document:
+    brief = event | {"version": None, "run": f"run {event['run'][:8]}" if "run" in event else None}
+    line = {"type": event["type"], "version": event.get("version"), "gist": gist(brief), "whole": cut_texts(event)}
+    if event["type"] == "PolicySet":
+        changes = list(policy_changes(event["previous"] or {}, event["policy"]))
+        return line | {"changes": changes, "is_compared": event["previous"] is not None}
+    return line

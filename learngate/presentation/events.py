@@ -7,6 +7,8 @@ from learngate.presentation.verdicts import finding
 from learngate.presentation.wording import count
 
 _NAMING = ("version", "kind", "name", "run", "situation", "arm", "decision", "reaction", "author", "code", "count")
+_TEXTS = ("summary", "note", "reason", "detail", "message")
+_MOST_CHARACTERS = 160
 _PHRASES = {
     "to": "to {}",
     "role": "as {}",
@@ -28,9 +30,20 @@ def gist(event: dict[str, Any]) -> str:
     parts += [name for name in ("reused", "revoked") if event.get(name)]
     if event.get("manual") or any(check.get("facts") == {"code": "manual"} for check in event.get("checks", ())):
         parts.append("(manual edit, no trial)")
-    for name in ("summary", "note", "reason", "detail", "message"):
+    for name in _TEXTS:
         if (text := event.get(name)) is not None:
-            parts.append(" ".join(text.split())[:160] if isinstance(text, str) else f"({next(iter(text))})")
+            parts.append(_shortened(text) if isinstance(text, str) else f"({next(iter(text))})")
     if event["type"] in ("VersionPromoted", "VersionRejected"):
         parts.append(finding([worded(check) for check in event["checks"]], event.get("reasons", [])))
     return " ".join(map(str, parts))
+
+
+def cut_texts(event: dict[str, Any]) -> list[str]:
+    """The whole of each text that `gist` cuts short."""
+    texts = map(worded(event).get, _TEXTS)
+    return [text for text in texts if isinstance(text, str) and len(" ".join(text.split())) > _MOST_CHARACTERS]
+
+
+def _shortened(text: str) -> str:
+    line = " ".join(text.split())
+    return line[:_MOST_CHARACTERS] + "…" * (len(line) > _MOST_CHARACTERS)

@@ -30,14 +30,14 @@ def nodes(versions: list[Story]) -> Iterator[Node]:
     for version in versions:
         above[version["id"]] = next((id for id in (version.get("extends"), version["parent"]) if id in above), None)
         children[above[version["id"]]].append(version)
-    in_series = {id for version in versions if len(_series(version)) > 1 for id in _series(version)}
-    promoted = {id: version for version in versions if version["activations"] for id in _series(version)}
+    in_series = {id for version in versions if len(series_of(version)) > 1 for id in series_of(version)}
+    promoted = {id: version for version in versions if version["activations"] for id in series_of(version)}
     # A stack, since a chain may be longer than Python's recursion allows.
     stack = [(root, "", "") for root in reversed(children[None])]
     while stack:
         version, own, inherited = stack.pop()
         below = children[version["id"]]
-        step = len(_series(version)) if version["id"] in in_series else 0
+        step = len(series_of(version)) if version["id"] in in_series else 0
         yield Node(version, _clipped(own), _clipped(inherited + ("│ " if below else "  ")), above[version["id"]], step)
         successor = _successor(version, below, promoted)
         branches = [child for child in below if child is not successor]
@@ -47,7 +47,7 @@ def nodes(versions: list[Story]) -> Iterator[Node]:
             stack.append((child, inherited + ("└─" if last else "├─"), inherited + ("  " if last else "│ ")))
 
 
-def _series(version: Story) -> list[str]:
+def series_of(version: Story) -> list[str]:
     """The ids of its steps, itself last. Engine 1 has no series."""
     return version.get("series") or [version["id"]]
 

@@ -1,0 +1,132 @@
+"""The Log page and the report's log: filters, rows, the audit's date, and damage."""
+
+import re
+from contextlib import closing
+from datetime import UTC, datetime
+from html import unescape
+
+import pytest
+from bson import DatetimeMS
+from starlette.testclient import TestClient
+
+from learngate.console.actions import Actions
+from learngate.console.report import report
+from learngate.console.routes import Pages
+from learngate.events.store.connection import open_database
+from learngate.events.store.schema import LOG, TEXTS
+from learngate.local.throwaway import throwaway_home
+from learngate.presentation.policy_changes import policy_changes
+from tests.learngate.console.conftest import BASE
+from tests.stories import CASES, SUITE, promote
+
+
+@pytest.fixture(scope="module")
+def home(mongod):
+    """A ledger that these tests may damage."""
+    with throwaway_home() as home:
+        yield home
+
+
+@pytest.fixture
+def team(make_team, home):
+    team = make_team(SUITE, home)
+    team.baseline = team.operator.seed("prompt", BASE)
+    return team
+
+
+@pytest.fixture
+def site(team):
+    with closing(Actions(team.home, None)) as actions:
+        yield TestClient(Pages(actions, "/c").application(), base_url=f"http://127.0.0.1/c/pods/{team.pod}/")
+
+
+def text_of(html):
+    return " ".join(unescape(re.sub("<[^>]*>", " ", html)).split())
+
+
+def seqs(site, **filters):
+    return [int(seq) for seq in re.findall(r'this commit">(\d+)<', site.get("log", params=filters).text)]
+
+
+def test_an_audit_says_when_it_ran_and_how_far(site, team):
+    start = datetime.now(UTC).replace(microsecond=0)
+    page = text_of(site.post("audit").text)
+    [time] = re.findall(r"It ran at (.{19}) UTC ?, and covers the log up to commit 2\.", page)
+    assert start <= datetime.fromisoformat(f"{time}Z") <= datetime.now(UTC)
+    assert "now ends" not in page
+    team.operator.edit("prompt", f"{BASE}Be kind.\n", reason="Kindness")
+    page = text_of(site.get("log").text)
+    assert f"It ran at {time}" in page
+    assert "The log now ends at commit 3." in page
+
+
+def test_the_filters_find_a_workers_commits_and_the_rollback_that_restored_a_version(site, team):
+    promote(team, f"{BASE}Be kind.\n")
+    team.operator.rollback("prompt", reason="Too kind")
+    [worker] = [key["name"] for key in team.operator.keys() if key["role"] == "worker"]
+    assert seqs(site, by=worker) == [5, 4, 3, 2, 1]
+    assert seqs(site, by="the clock") == seqs(site, by="nobody") == []
+    assert seqs(site, version=team.baseline.id[:8]) == [5, 2]
+    assert seqs(site, version=team.baseline.id, type="VersionRolledBack", by="operator") == [5]
+
+
+def test_a_cut_reason_is_marked_and_a_policy_change_shows_its_diff(site, team, cli):
+    reason = "It was far too kind. " * 20 + "<b>The end.</b>"
+    promote(team, f"{BASE}Be kind.\n")
+    team.operator.rollback("prompt", reason=reason)
+    team.operator.set_policy(
+        {"plans": {"evals": SUITE["plans"]["evals"] | {"cases": [*CASES[1:], "new"]}}, "feedback": "counts"}
+    )
+    for page in map(text_of, (site.get("log").text, "".join(report(team.operator).html))):
+        assert f"{reason[:160]}… The whole text {reason}" in page
+        assert 'PolicySet plans.evals.cases "case-0" "new" feedback "verdict" "counts"' in page
+    assert f"{reason[:160]}…" in cli("log", team.pod, home=team.home).out
+
+
+def test_a_policys_diff_names_what_came_went_and_moved():
+    old = {"plans": {"a": {"alpha": 0.05, "cases": ["x", "y"]}, "b": {"alpha": 0.1, "guards": []}}, "allow": []}
+    new = {"plans": {"a": {"alpha": 0.2, "cases": ["y", "x"]}}, "allow": ["email"]}
+    assert list(policy_changes(old, new)) == [
+        ("plans.a.alpha", "0.05", "0.2"),
+        ("plans.a.cases", "", "the same items, in another order"),
+        ("plans.b", "{alpha = 0.1}", ""),
+        ("allow", "", '"email"'),
+    ]
+
+
+MISMATCH = "its plain fields do not match its signed bytes"
+
+
+@pytest.mark.parametrize(
+    ("seq", "fields", "damage"),
+    [
+        (4, {"time": "yesterday"}, f"{MISMATCH}: time"),
+        (3, {"time": DatetimeMS(2**62)}, f"{MISMATCH}: time"),
+        (4, {"commit": '{"garbled', "time": None}, "the commit cannot be read"),
+        (1, {"submission": 7}, "the commit or its signature is missing"),
+    ],
+)
+def test_the_pages_and_the_report_name_a_damaged_commit(site, team, cli, tmp_path, seq, fields, damage):
+    promote(team, f"{BASE}Be kind.\n")
+    db = open_database(team.home.uri("admin"))
+    with closing(db.client):
+        db[LOG].update_one({"pod": team.pod, "seq": seq}, {"$set": fields})
+    assert f"This commit is damaged: {damage}." in text_of(site.get("log").text)
+    assert re.search(f"The audit failed.* Commit {seq}: {damage}", text_of(site.post("audit").text))
+    assert [site.get(path).status_code for path in ("../../", "lineage", f"lineage?at={seq}")] == [200] * 3
+    by_time = text_of(site.get("lineage?at=2999-01-01T00:00").text)
+    assert ("Commit 4 is damaged" if "commit" in fields else "This is the latest: commit 4") in by_time
+    written = cli("report", team.pod, "-o", "report.html", home=team.home)
+    assert (written.status, "The audit FAILED" in written.out) == (1, True), written.err
+    assert f"Commit {seq}: {damage}" in text_of((tmp_path / "report.html").read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize("forged", [7, ["0" * 32, "A forged reason"]])
+def test_an_altered_text_is_named_and_not_shown(site, team, forged):
+    db = open_database(team.home.uri("admin"))
+    with closing(db.client):
+        source = {"_id": db[LOG].find_one({"pod": team.pod, "seq": 2})["digest"]}
+        db[TEXTS].update_one(source, {"$set": {"texts": dict.fromkeys(db[TEXTS].find_one(source)["texts"], forged)}})
+    page = text_of(site.get("log").text)
+    assert "one of its texts was altered" in page
+    assert "forged" not in page

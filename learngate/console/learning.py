@@ -111,13 +111,15 @@ def _levels(moments: list[Moment], trials: list[tuple[int, Reading]], breaks: li
     edges = sorted([-0.5, *changes, *breaks, len(moments) - 0.5])
     measured = [(place, each, each.parent) for place, each in trials if each.parent]
     levels = []
-    for (edge, _), group in groupby(measured, lambda trial: (bisect_left(edges, trial[0]), trial[1].suite)):
+    for (edge, version), group in groupby(
+        measured, lambda trial: (bisect_left(edges, trial[0]), moments[trial[0]].parent)
+    ):
         own = list(group)
         place, reading, _ = own[0]
         # Traffic changes, so a live trial says nothing of the time before or after it.
         start, end = (place - 0.4, place + 0.4) if reading.measure == "live" else (edges[edge - 1], edges[edge])
         estimate = pooled([parent for *_, parent in own])
-        levels.append(Level(moments[place].parent or "", estimate, len(own), start, end, bisect_right(breaks, place)))
+        levels.append(Level(version or "", estimate, len(own), start, end, bisect_right(breaks, place)))
     return levels
 
 

@@ -142,7 +142,7 @@ def test_the_pages_and_the_report_show_it_and_paging_loses_nothing(make_team, co
         assert f"{winner[:8]} , the last version measured while active, scored 75% (53.1% to 88.8%)" in page
         assert f"{baseline[:8]} , scored 0% (0% to 16.1%). The active version has changed since" in page
         assert "They took 120 evaluations." in page
-    assert "Promoted evals: 100% (83.9% to 100%) in 20 cases" in learning
+    assert "Promoted evals: 100% (83.9% to 100%) over 20 cases" in learning
     assert "evaluations" not in past
     latest = learning_curve(session_of(team.operator), "prompt", most=2)
     earlier = learning_curve(session_of(team.operator), "prompt", latest.older, most=2)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from markupsafe import Markup
 
 import learngate
-from learngate.client.lookups import all_annotated, content_of, trail_of
+from learngate.client.lookups import all_annotated, content_of, locked_paths, trail_of
 from learngate.client.reader import Reader, session_of
 from learngate.client.session import Session
 from learngate.client.version import Version
@@ -70,7 +70,9 @@ def _stories(session: Session, progress: Callable[[int], None]) -> Iterator[Stor
             version = Version(document)
             trail = trail_of(session, version.id, pages.COMMITS_OF_NOTES) if version.id in with_evidence else []
             series = [steps[id] for id in _series(document) if id in steps]
-            story = explained(version.to_dict(), parent(version.parent), trail, series)
+            story = explained(
+                version.to_dict(), parent(version.parent), trail, series, locked_paths(session, version.kind)
+            )
             yield story | {"cases": cases.compare(session, story)}
         progress(start)
 

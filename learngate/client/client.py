@@ -266,7 +266,7 @@ class Client(Reader):
         event = draft(KeySet, name=name, role=role, key=public or "0" * 64, demo=demo)
         if public is None:
             if role == "worker":
-                raise InvalidInput("A worker makes its own key and logs the public half as it starts. Give that.")
+                raise InvalidInput("A worker makes its own key. Give the public half that `keys new-worker` prints.")
             public = make_key(self._session.home, self.pod, name, role).signer.public
             set_root(self._session.home, self.pod, name, self._session.cache.root())
         return self._write(event.model_copy(update={"key": public}))

@@ -95,8 +95,8 @@ class Session:
         """Run a query of `projections.queries` on this pod. Raises Refused if it is not for this key's role."""
         if not self._allows(query):
             raise Refused(
-                f"This role may not do that. What counts is the role that pod {self.pod} has given the key, as "
-                f"`learngate keys list {self.pod}` shows it. Use another key, such as `--as operator`.",
+                f"This key's role in pod {self.pod} may not do that. `learngate keys list {self.pod}` shows each "
+                "key's role. Use another key, such as `--as operator`.",
                 "forbidden",
             )
         try:

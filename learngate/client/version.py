@@ -80,7 +80,7 @@ class Version:
 
     @property
     def provenance(self) -> str:
-        """One of seeded, demo-backed, unproven, tested and learned-live."""
+        """One of seeded, demo-backed, unproven, tested, learned-live and manual."""
         return str(self._document["provenance"])
 
     @property

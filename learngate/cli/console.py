@@ -16,7 +16,7 @@ def demo(
     keep: Annotated[bool, typer.Option("--keep", help="Leave it running, and print its console's address.")] = False,
     as_json: Json = False,
 ) -> None:
-    """The whole story in under a minute, in a throwaway home."""
+    """Show learngate at work in under a minute, in a temporary home."""
     from learngate.demo import run
 
     outcome = run(warn if as_json else say, keep=keep)
@@ -33,7 +33,7 @@ def console(
     no_open: Annotated[bool, typer.Option("--no-open", help="Only print the address.")] = False,
     as_json: Json = False,
 ) -> None:
-    """See what was learned, and say yes or no, in a browser.
+    """Open a web page on which to see what was learned, and to approve or veto.
 
     The address works once. In a terminal, the next is printed each time one is used.
     """
@@ -64,7 +64,7 @@ def report(
     key: ReadAs = None,
     as_json: Json = False,
 ) -> None:
-    """A pod's whole story as one HTML page, for an auditor.
+    """Write a report on a pod as one HTML page, for an auditor.
 
     It holds an audit's result and the checkpoint. If that audit fails, the page says so and the command exits with 1.
     """

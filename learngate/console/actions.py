@@ -1,49 +1,58 @@
 """What the person at the console may do, and doing it with their key."""
 
 import threading
-from contextlib import closing
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from learngate.client.client import Client
-from learngate.client.reader import Reader
-from learngate.client.session import Session
+from learngate.client.drafting import draft
+from learngate.client.lookups import trail_of
+from learngate.client.reader import Reader, session_of
+from learngate.client.session import Rules
 from learngate.client.version import Version
+from learngate.console.pages import COMMITS_OF_NOTES
 from learngate.console.pods import open_pods
+from learngate.console.submissions import Submission
 from learngate.events.errors import InvalidInput, NotFound, Refused, suggest
+from learngate.events.privacy import screen
+from learngate.events.submitted import Event, ReviewGiven, RollbackRequested
 from learngate.gate.roles import roles_for
 from learngate.local.home import Home
 from learngate.local.keys import Key, load_key
-from learngate.projections.report import Report
+from learngate.projections.queries import webhooks
+from learngate.projections.queries.registry import may_run
+from learngate.transport.protocol import Document
+
+_SECONDS_AFTER_SENDING, _SECONDS_A_LOOK = 3.0, 0.2
 
 
 class Action(NamedTuple):
-    """A button: its label, the status of the versions that offer it, and the roles that may press it."""
+    """A button: its label, its action's noun, the status of the versions that offer it, and who may press it."""
 
     label: str
+    noun: str
     status: str
     roles: tuple[str, ...]
 
 
 ACTIONS = {
-    "approve": Action("Approve", "candidate", roles_for("ReviewGiven", "approve")),
-    "veto": Action("Veto", "candidate", roles_for("ReviewGiven", "veto")),
-    "rollback": Action("Roll back", "active", roles_for("RollbackRequested")),
+    "approve": Action("Approve", "approval", "candidate", roles_for("ReviewGiven", "approve")),
+    "veto": Action("Veto", "veto", "candidate", roles_for("ReviewGiven", "veto")),
+    "rollback": Action("Roll back", "rollback", "active", roles_for("RollbackRequested")),
 }
 
 
 class Actions:
-    """Runs the console's actions: approve, veto, roll back and audit. It also opens each pod for reading."""
+    """Runs the console's actions: approve, veto and roll back. It also opens each pod for reading."""
 
     def __init__(self, home: Home, key: str | None) -> None:
         self.key_name = key
-        self.latest_audits: dict[str, Report] = {}
         self._home = home
         self._acting = threading.Lock()
+        self._sent: dict[tuple[str, str], dict[str, Submission]] = {}  # By pod and version, then by action.
         names = {file.stem for file in home.path.glob("keys/*/*.key")}
         if key and "/" in key:
             self.key_name = load_key(home, "", key).name
         elif key and names and key not in names:
-            raise NotFound(f'This machine has no key "{key}". {suggest(key, names)}', "unknown_key")
+            raise NotFound(f'This home has no key "{key}". {suggest(key, names)}', "unknown_key")
         self._key = key
         self.pods = open_pods(home)
 
@@ -52,49 +61,126 @@ class Actions:
         session.rules()  # Raises if there is no such pod.
         return Reader(session)
 
-    def key(self, reader: Reader) -> Key | None:
-        """The person's key, if this pod knows it and its role has some action."""
+    def key(self, pod: str, rules: Rules) -> Key | None:
+        """The person's key, if it can take some action in this pod."""
         try:
-            key = load_key(self._home, reader.pod, self._key) if self._key else None
-        except NotFound:
+            return self._key_for(pod, rules, *ACTIONS)
+        except Refused:
             return None
-        trusted = {each["key"] for each in reader.keys() if not each["revoked"]}
-        can_act = key and key.signer.public in trusted and any(key.role in each.roles for each in ACTIONS.values())
-        return key if can_act else None
 
-    def offered(self, reader: Reader, version: Version) -> list[str]:
-        """The actions that this person can take on the version as it now stands."""
-        key, checks = self.key(reader), {check.rule: check.state for check in version.checks}
-        if key is None or version.stale or version.parent is None:
+    def failing_webhooks(self, pod: str, rules: Rules) -> list[Document]:
+        """Empty unless the key is an operator's: no other person's database user may read where the secrets are."""
+        key = self.key(pod, rules)
+        if key is None or not may_run(key.role, webhooks.listed):
             return []
-        fitting = [name for name, each in ACTIONS.items() if version.status == each.status and key.role in each.roles]
-        return [name for name in fitting if name != "approve" or checks.get("approval") == "pending"]
+        return [each for each in self.pods.session(pod, key).read(webhooks.listed) if each["last_error"]]
 
-    def check(self, reader: Reader, version: Version, action: str) -> None:
-        """Raise unless the action is on offer."""
+    def follow(self, pod: str, id: str) -> dict[str, Submission]:
+        """By action, what was sent on this version and is not in the views. Call it before reading the version."""
+        sent = dict(self._sent.get((pod, id), {}))
+        for each in sent.values():
+            each.follow(_SECONDS_A_LOOK)
+        return {action: each for action, each in sent.items() if each.state != "shown"}
+
+    def choices(self, reader: Reader, version: Version, trail: list[Document]) -> dict[str, Any]:
+        """What the person has decided on the version, what they are `offered`, or else a `hint` at why nothing."""
+        fitting = [name for name in ACTIONS if _obstacle(version, name) is None]
+        try:
+            key, hint = self._key_for(reader.pod, session_of(reader).rules(), *fitting) if fitting else None, None
+        except Refused as error:
+            key, hint = None, error.message
+        offered = [name for name in fitting if key and key.role in ACTIONS[name].roles]
+        offered = [name for name in offered if not self._is_sent(version, name)]
+        return {"decisions": self._decisions(reader, trail), "offered": offered, "hint": hint}
+
+    def is_taken(self, reader: Reader, version: Version, action: str) -> bool:
+        """Whether the person has already taken this action: it is in the log, or on its way there."""
+        if self._is_sent(version, action):
+            return True
+        trail = trail_of(session_of(reader), version.id, COMMITS_OF_NOTES)
+        return any(each["form"] == action for each in self._decisions(reader, trail))
+
+    def check(self, reader: Reader, version: Version, action: str) -> Key:
+        """The key that signs the action. Raises unless the action is on offer."""
         if action not in ACTIONS:
             raise NotFound("There is no such page.")
-        if (key := self.key(reader)) is None or key.role not in ACTIONS[action].roles:
-            raise Refused("That needs a reviewer's key. Start `learngate console --as reviewer`.", "read_only")
-        if action not in self.offered(reader, version):
-            status = version.status.replace("_", " ")
-            message = f"That page was out of date, and nothing was done. Version {version.id} is now: {status}."
-            raise Refused(message, "out_of_date")
+        key = self._key_for(reader.pod, session_of(reader).rules(), action)
+        if obstacle := _obstacle(version, action):
+            raise Refused(f"That page was out of date, and nothing was done. {obstacle}", "out_of_date")
+        return key
 
-    def act(self, reader: Reader, id: str, action: str, reason: str) -> None:
-        """Take an action on exactly this version. Should it change after the check, the gate refuses."""
-        with self._acting:  # So that a double click finds the first one done.
-            self.check(reader, version := reader.version(id), action)
-            if not reason.strip():
-                raise InvalidInput("Give a reason. It is kept in the log, with your key's name.", "no_reason")
-            with closing(Client(Session(self._home, reader.pod, self.key(reader)))) as client:
-                if action == "rollback":
-                    client.rollback(version.kind, reason=reason, from_version=version.id)
-                else:
-                    (client.approve if action == "approve" else client.veto)(version.id, reason=reason)
+    def act(self, reader: Reader, version: Version, action: str, reason: str, *, withhold: bool) -> None:
+        """Send an action on exactly this version, once. Should the version change meanwhile, the gate refuses.
 
-    def audit(self, pod: str) -> None:
-        self.latest_audits[pod] = self.reader(pod).audit()
+        A reason that the privacy screen stops raises InvalidInput, unless the person has agreed to `withhold` it.
+        """
+        with self._acting:  # So that a double click finds the first one sent.
+            if self.is_taken(reader, version, action):
+                return
+            session = self.pods.session(reader.pod, self.check(reader, version, action))
+            event = _event(version, action, reason)
+            if not withhold and (found := screen(reason, session.rules().policy.allow)):
+                raise InvalidInput(
+                    f"Nothing was done yet. The privacy screen stops line {found.line} of this reason ({found.rule}), "
+                    "so the log would keep none of it. Reword it, or tick the box to go ahead without it.",
+                    "privacy",
+                )
+            session.transport.send(envelope := session.seal([event]))
+            sent = self._sent.setdefault((reader.pod, version.id), {})[action] = Submission(session, envelope)
+        sent.follow(_SECONDS_AFTER_SENDING)
 
     def close(self) -> None:
         self.pods.close()
+
+    def _key_for(self, pod: str, rules: Rules, *actions: str) -> Key:
+        """The person's key, if it may take one of these actions. Otherwise it raises Refused, which says why not."""
+        roles = sorted({role for action in actions for role in ACTIONS[action].roles}, reverse=True)
+        try:
+            key = load_key(self._home, pod, self._key) if self._key else None
+        except NotFound:
+            why = f"This home has no key {self.key_name} for pod {pod}."
+        else:
+            if key is None:
+                why = "This console was started without a key, so it is read-only."
+            elif (known := rules.key(key.signer.public)) is None:
+                why = f"Pod {pod} does not know the key {key.name}."
+            elif known["revoked"]:
+                why = f"The key {key.name} is revoked."
+            elif known["role"] not in roles:
+                why = f"The key {key.name} has the role {known['role']}."
+            else:
+                return key
+        verbs = " or ".join(ACTIONS[action].label.lower() for action in actions)
+        way_out = f"To {verbs}, start the console with --as and a key that has the role {' or '.join(roles)}."
+        raise Refused(f"{why} {way_out}", "read_only")
+
+    def _is_sent(self, version: Version, action: str) -> bool:
+        sent = self._sent.get((version.pod, version.id), {}).get(action)
+        return sent is not None and sent.state != "refused"
+
+    def _decisions(self, reader: Reader, trail: list[Document]) -> list[Document]:
+        rules = session_of(reader).rules(max_age=1)
+        key = self.key(reader.pod, rules)
+        known = rules.key(key.signer.public) if key else None  # The log has the pod's name for it, not the file's.
+        return [each for each in trail if known and each["key"] == known["name"] and each["form"] in ACTIONS]
+
+
+def _obstacle(version: Version, action: str) -> str | None:
+    """Why nobody can take the action on the version as it now stands."""
+    if version.stale:
+        return "The ledger cannot vouch for this version at the moment."
+    if version.status != ACTIONS[action].status:
+        return f"Version {version.id} is now: {version.status.replace('_', ' ')}."
+    if version.parent is None:
+        return f"Version {version.id} is a baseline, so there is nothing to go back to."
+    if action == "approve" and not any(each.rule == "approval" and each.state == "pending" for each in version.checks):
+        return f"Version {version.id} does not wait for an approval."
+    return None
+
+
+def _event(version: Version, action: str, reason: str) -> Event:
+    if not reason.strip():
+        raise InvalidInput("Give a reason. It is kept in the log, with your key's name.", "no_reason")
+    if action == "rollback":
+        return draft(RollbackRequested, version=version.id, reason=reason)
+    return draft(ReviewGiven, version=version.id, decision=action, reason=reason)

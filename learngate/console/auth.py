@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
-from starlette.responses import PlainTextResponse
+from starlette.responses import HTMLResponse, PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 _COOKIE = "learngate"
@@ -52,7 +52,13 @@ class Auth:
                     MutableHeaders(scope=message).update(added)
                 await send(message)
 
-            await (PlainTextResponse(f"{refusal}\n", 403) if refusal else app)(scope, receive, with_headers)
+            answer = app
+            if refusal:
+                answer = PlainTextResponse(f"{refusal}\n", 403)
+            elif _is_foreign(request):
+                # Firefox reloads a page as a request from wherever it first came, which we would then refuse.
+                answer = HTMLResponse(forwarding(f"{self.base}/"))
+            await answer(scope, receive, with_headers)
 
         return protected
 
@@ -61,10 +67,19 @@ class Auth:
         if headers.get("host") != self._host:
             return f"The console answers only at {own}."
         # The link itself may be clicked anywhere. All else must come from our own pages, or from the address bar.
-        foreign = headers.get("sec-fetch-site", "none") not in ("none", "same-origin") and not entering
+        foreign = _is_foreign(request) and not entering
         if foreign or headers.get("origin", own if request.scope["method"] == "GET" else None) != own:
             return "The console takes no request from another site."
         return None if entering or _same(request.cookies.get(_COOKIE), self._session) else _NO_LINK
+
+
+def forwarding(address: str) -> str:
+    """A page that goes on to the address at once. Unlike after a redirect, that request comes from the page."""
+    return f'<!doctype html><meta http-equiv="refresh" content="0; url={address}">'
+
+
+def _is_foreign(request: HTTPConnection) -> bool:
+    return request.headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
 
 
 def _same(given: str | None, secret: str) -> bool:

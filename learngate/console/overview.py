@@ -3,6 +3,8 @@
 from typing import Any
 
 from learngate.client.version import Version
+from learngate.console.actions import Actions
+from learngate.console.conditions import conditions
 from learngate.console.pods import Pods
 from learngate.events.signing import sha256
 from learngate.presentation.lineage import Story
@@ -19,14 +21,18 @@ def revision(shown: Pods) -> str:
     return sha256(repr([(each["_id"], each.get("hash"), each.get("halted")) for each in pods]))[:16]
 
 
-def overview(shown: Pods, search: str, page: int) -> dict[str, Any]:
-    pods = shown.positions()
+def overview(actions: Actions, search: str, page: int, waiting: int) -> dict[str, Any]:
+    """`page` counts the pages of pods, and `waiting` those of the versions that await approval."""
+    pods = actions.pods.positions()
     found = [each for each in pods if search.lower() in each["_id"].lower()]
-    awaiting, in_all = shown.awaiting_approval([each["_id"] for each in pods], _AWAITING)
+    awaiting, in_all = actions.pods.awaiting_approval([each["_id"] for each in pods], (waiting + 1) * _AWAITING)
+    waiting = min(waiting, max(0, in_all - 1) // _AWAITING)  # Decisions may have emptied the page that was asked for.
     return {
-        "awaiting": _as_dicts(awaiting),
+        "awaiting": _as_dicts(awaiting[waiting * _AWAITING :]),
+        "awaiting_before": waiting * _AWAITING,
         "awaiting_in_all": in_all,
-        "pods": [summary(shown.transport(each["_id"]), each) for each in found[page * PODS_A_PAGE :][:PODS_A_PAGE]],
+        "waiting": waiting,
+        "pods": [_card(actions, each) for each in found[page * PODS_A_PAGE :][:PODS_A_PAGE]],
         "searchable": len(pods) > PODS_A_PAGE,
         "more": len(found) > (page + 1) * PODS_A_PAGE,
     }
@@ -44,6 +50,14 @@ def summary(transport: Transport, position: Document) -> dict[str, Any]:
         "trials": trials,
         "verdicts": [Version(each).to_dict() | {"when": when} for each, when in verdicts],
     }
+
+
+def _card(actions: Actions, position: Document) -> dict[str, Any]:
+    session = actions.pods.session(pod := position["_id"])
+    found = conditions(session)
+    # A pod that halted on its first commit has no keys to look the person up in.
+    webhooks = actions.failing_webhooks(pod, session.rules(max_age=1)) if position.get("seq") else []
+    return summary(session.transport, position) | {"conditions": found, "webhooks": webhooks}
 
 
 def _as_dicts(versions: list[Document]) -> list[Story]:

@@ -6,7 +6,7 @@ from learngate.client.reading_key import reading_key
 from learngate.client.session import Session
 from learngate.events.errors import NotFound, Refused
 from learngate.local.home import Home
-from learngate.local.keys import check_name, pods_with_keys
+from learngate.local.keys import Key, check_name, pods_with_keys
 from learngate.projections import queries
 from learngate.projections.queries import browsing
 from learngate.projections.queries.registry import may_run
@@ -23,8 +23,8 @@ class Pods(Protocol):
 
     def transport(self, pod: str, /) -> Transport: ...
 
-    def session(self, pod: str) -> Session:
-        """A session for reading, on a transport that stays open."""
+    def session(self, pod: str, key: Key | None = None) -> Session:
+        """A session for reading, or with this key and its rights, on a transport that stays open."""
 
     def close(self) -> None: ...
 
@@ -37,6 +37,7 @@ class _InDatabase:
     def __init__(self, home: Home) -> None:
         self._home = home
         self._transport = MongoTransport(home, "auditor")  # One connection, even for a thousand pods.
+        self._by_role: dict[str, MongoTransport] = {}
 
     def positions(self) -> list[Document]:
         return self._transport.on_ledger(queries.pods)
@@ -47,16 +48,20 @@ class _InDatabase:
     def transport(self, _pod: str, /) -> Transport:
         return self._transport
 
-    def session(self, pod: str) -> Session:
-        return Session(self._home, check_name(pod, "pod"), None, transport=self._transport)
+    def session(self, pod: str, key: Key | None = None) -> Session:
+        transport = self._by_role.setdefault(key.role, MongoTransport(self._home, key.role)) if key else self._transport
+        return Session(self._home, check_name(pod, "pod"), key, transport=transport)
 
     def close(self) -> None:
-        self._transport.close()
+        for transport in (self._transport, *self._by_role.values()):
+            transport.close()
 
 
 class _AtServer:
     def __init__(self, home: Home) -> None:
+        self._home = home
         self._sessions: dict[str, Session] = {}
+        self._signing: dict[tuple[str, str], Session] = {}
         for pod in pods_with_keys(home):
             if may_run((key := reading_key(home, pod)).role, browsing.latest_commits):
                 self._sessions[pod] = Session(home, pod, key)
@@ -83,11 +88,15 @@ class _AtServer:
     def transport(self, pod: str, /) -> Transport:
         return self.session(pod).transport
 
-    def session(self, pod: str) -> Session:
+    def session(self, pod: str, key: Key | None = None) -> Session:
         if pod not in self._sessions:
             raise NotFound("There is no pod of that name with a reviewer's or an operator's key here.", "unknown_pod")
-        return self._sessions[pod]
+        if key is None:
+            return self._sessions[pod]
+        if (name := (pod, key.signer.public)) not in self._signing:
+            self._signing[name] = Session(self._home, pod, key)
+        return self._signing[name]
 
     def close(self) -> None:
-        for session in self._sessions.values():
+        for session in (*self._sessions.values(), *self._signing.values()):
             session.close()

@@ -1,5 +1,6 @@
 """The console's routes."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
@@ -12,12 +13,13 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from learngate.client.drafting import format_of
+from learngate.client.lookups import full_id
 from learngate.client.reader import Reader, session_of
-from learngate.console import as_of, learning, log_page, overview, pages, tree
+from learngate.console import as_of, learning, log_page, overview, pages, rollback, tree
 from learngate.console.actions import ACTIONS, Actions
+from learngate.console.conditions import conditions
 from learngate.events import limits
 from learngate.events.errors import Error, InvalidInput, NotFound, Unavailable
-from learngate.projections import queries
 from learngate.projections.queries import browsing, commits
 
 Fields = Mapping[str, str]
@@ -25,6 +27,7 @@ Fields = Mapping[str, str]
 _VERSIONS_A_PAGE, _VERSIONS_A_KIND, _COMMITS_A_PAGE = 100, 20, 50
 _FORM_BYTES = 16 * limits.NOTE_CHARACTERS
 _UNEXPECTED = Error("The console failed unexpectedly. Please report it, with the line that it logged.", "internal")
+_UNSETTLED = "unsettled"  # No pod has this revision, so a page that has it is read again at every poll.
 
 
 class Pages:
@@ -34,6 +37,7 @@ class Pages:
         self._actions, self._pods, self._base = actions, actions.pods, base
         self._templates = pages.templates(self._link, url=self._url, ACTIONS=ACTIONS, key_name=actions.key_name)
         self._audits: dict[str, log_page.DatedAudit] = {}
+        self._templates.filters["without_commands"] = _without_commands
 
     def application(self) -> Starlette:
         version = "/pods/{pod}/versions/{id}"
@@ -52,14 +56,14 @@ class Pages:
         handlers = {
             404: lambda *_: self._failure(NotFound("There is no such page."), {}),
             # Starlette raises the exception again afterwards, and `run_app` logs it.
-            500: lambda *_: self._page("failure", None, 500, error=_UNEXPECTED, code=500, back=None),
+            500: lambda *_: self._page("failure", None, 500, error=_UNEXPECTED, code=500, back=None, form=None),
         }
         return Starlette(routes=[Mount(self._base, routes=routes)], exception_handlers=handlers)
 
     def overview(self, fields: Fields) -> Response:
         search, page = fields.get("search", ""), _number(fields, "page") or 0
         revision = overview.revision(self._pods)  # First, so that a change during the reading is not missed.
-        shown = overview.overview(self._pods, search, page)
+        shown = overview.overview(self._actions, search, page, _number(fields, "waiting") or 0)
         return self._page("overview", revision=revision, search=search, page=page, **shown)
 
     def learning(self, fields: Fields, pod: str) -> Response:
@@ -89,29 +93,32 @@ class Pages:
         curves = [learning.learning_curve(session, each.kind) for each, _ in trees if not (then or before)]
         return self._page("lineage", reader, revision=revision, trees=trees, curves=curves, **choices)
 
-    def version(self, fields: Fields, pod: str, id: str) -> Response:
+    def version(self, _: Fields, pod: str, id: str) -> Response:
         reader, revision = self._actions.reader(pod), overview.revision(self._pods)
-        version, done = reader.version(id), fields.get("done")
-        story, offered = pages.story_of(session_of(reader), version), self._actions.offered(reader, version)
-        return self._page("version", reader, revision=revision, story=story, offered=offered, done=done)
+        unsettled = self._actions.follow(pod, full_id(session_of(reader), id))
+        if any(each.state != "refused" for each in unsettled.values()):
+            revision = _UNSETTLED
+        story = pages.story_of(session_of(reader), version := reader.version(id))
+        choices = self._actions.choices(reader, version, story["trail"])
+        return self._page("version", reader, revision=revision, story=story, unsettled=unsettled, **choices)
 
-    def confirm(self, fields: Fields, pod: str, id: str, action: str, problem: str | None = None) -> Response:
-        reader = self._actions.reader(pod)
-        self._actions.check(reader, version := reader.version(id), action)
-        story, reason, most = (
-            pages.story_of(session_of(reader), version),
-            fields.get("reason", ""),
-            limits.NOTE_CHARACTERS,
-        )
-        form = {"action": action, "reason": reason, "most": most, "problem": problem}
-        return self._page("confirm", reader, 400 if problem else 200, story=story, **form)
+    def confirm(self, fields: Fields, pod: str, id: str, action: str, problem: Error | None = None) -> Response:
+        session, version = session_of(reader := self._actions.reader(pod)), reader.version(id)
+        if self._actions.is_taken(reader, version, action):  # As after Back. The version's page says that it was done.
+            return RedirectResponse(self._link(pod, version.id), 303)
+        self._actions.check(reader, version, action)
+        story, undoing = pages.story_of(session, version), action == "rollback" and rollback.preview(session, version)
+        reason = fields.get("reason", "") if problem else ""
+        form = {"action": action, "reason": reason, "most": limits.NOTE_CHARACTERS, "problem": problem}
+        return self._page("confirm", reader, 400 if problem else 200, story=story, rollback=undoing, **form)
 
     def act(self, fields: Fields, pod: str, id: str, action: str) -> Response:
+        reader, reason = self._actions.reader(pod), fields.get("reason", "").replace("\r\n", "\n")
         try:
-            self._actions.act(self._actions.reader(pod), id, action, fields.get("reason", "").replace("\r\n", "\n"))
-        except (InvalidInput, Unavailable) as error:  # The form comes back, with what the person wrote.
-            return self.confirm(fields, pod, id, action, error.message)
-        return RedirectResponse(self._url("pods", pod, "versions", id, done=action), 303)
+            self._actions.act(reader, version := reader.version(id), action, reason, withhold="withhold" in fields)
+        except InvalidInput as error:  # The form comes back, with what the person wrote.
+            return self.confirm(fields, pod, id, action, error)
+        return RedirectResponse(self._link(pod, version.id), 303)
 
     def log(self, fields: Fields, pod: str) -> Response:
         session = session_of(reader := self._actions.reader(pod))
@@ -132,30 +139,31 @@ class Pages:
             try:
                 return page(fields, **path_fields)
             except Error as error:
-                return self._failure(error, path_fields)
+                return self._failure(error, path_fields, fields if method == "POST" else None)
 
         async def endpoint(request: Request) -> Response:
             body = b""
             async for chunk in request.stream():
                 if len(body := body + chunk) > _FORM_BYTES:
-                    return self._failure(InvalidInput("That reason is too long. Go back and shorten it."), {})
+                    return self._failure(InvalidInput("That reason is too long. Go back and shorten it."), {}, {})
             fields = dict(parse_qsl(body.decode(errors="replace"))) if method == "POST" else request.query_params
             return await run_in_threadpool(answer, fields, request.path_params)
 
         return Route(path, endpoint, methods=[method])
 
     def _page(self, name: str, reader: Reader | None = None, status: int = 200, /, **values: Any) -> Response:
-        layout: dict[str, object] = {"pod": None, "key": None, "halted": None, "revision": None, "tab": name}
+        layout: dict[str, object] = {"pod": None, "key": None, "conditions": None, "revision": None, "tab": name}
         if reader:
-            halted = session_of(reader).read(queries.halted)
-            layout |= {"pod": reader.pod, "key": self._actions.key(reader), "halted": halted}
+            session = session_of(reader)
+            key = self._actions.key(reader.pod, session.rules(max_age=1))
+            layout |= {"pod": reader.pod, "key": key, "conditions": conditions(session)}
         return HTMLResponse(self._templates.get_template(f"{name}.html").render(layout | values), status)
 
-    def _failure(self, error: Error, path_fields: dict[str, Any]) -> Response:
+    def _failure(self, error: Error, path_fields: dict[str, Any], form: Fields | None = None) -> Response:
         statuses = ((NotFound, 404), (InvalidInput, 400), (Unavailable, 503), (Error, 409))
         status = 403 if error.code == "read_only" else next(code for kind, code in statuses if isinstance(error, kind))
         back = self._link(path_fields["pod"], path_fields["id"]) if "action" in path_fields and status != 404 else None
-        return self._page("failure", None, status, error=error, code=status, back=back)
+        return self._page("failure", None, status, error=error, code=status, back=back, form=form)
 
     def _link(self, pod: str, id: str) -> str:
         return self._url("pods", pod, "versions", id)
@@ -163,6 +171,11 @@ class Pages:
     def _url(self, *parts: str, **query: object) -> str:
         given = urlencode({name: value for name, value in query.items() if value})
         return f"{self._base}/{'/'.join(parts)}{'?' if given else ''}{given}"
+
+
+def _without_commands(message: str) -> str:
+    """An error's sentences, but for those that advise a command, since a browser cannot run one."""
+    return " ".join(sentence for sentence in re.split(r"(?<=\.) (?=[A-Z`])", message) if "`learngate " not in sentence)
 
 
 def _number(fields: Fields, name: str) -> int | None:

@@ -10,7 +10,7 @@ from contextlib import closing
 from pathlib import Path
 
 from learngate.console.actions import Actions
-from learngate.console.auth import Auth
+from learngate.console.auth import Auth, forwarding
 from learngate.console.routes import Pages
 from learngate.events.logs import logger
 from learngate.http.hosting import run_app
@@ -30,13 +30,14 @@ def serve(
         def started() -> None:
             ready(auth.link)
             if browse and (sys.platform == "darwin" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}):
-                _browse(auth.link, Path(folder))
+                page = opening_page(auth.link, Path(folder)).as_uri()
+                threading.Thread(target=webbrowser.open, args=(page,), daemon=True).start()
 
         run_app(auth.protect(Pages(actions, auth.base).application()), listener, logger("console"), started)
 
 
-def _browse(link: str, folder: Path) -> None:
-    # By way of a private file, since every user of the machine can read the browser's arguments.
+def opening_page(link: str, folder: Path) -> Path:
+    """A file that leads to the link, since every user of the machine can read the browser's arguments."""
     page = folder / "open.html"
-    page.write_text(f'<!doctype html><meta http-equiv="refresh" content="0; url={link}">', encoding="utf-8")
-    threading.Thread(target=webbrowser.open, args=(page.as_uri(),), daemon=True).start()
+    page.write_text(forwarding(link), encoding="utf-8")
+    return page

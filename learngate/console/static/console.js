@@ -1,6 +1,8 @@
 // Keeps a page current. Everything else works without scripts.
 
 const EVERY_MILLISECONDS = 1000;
+// Views that fall behind and webhooks that fail change no revision.
+const REREAD_MILLISECONDS = 5000;
 
 const address = new URL(location);
 address.searchParams.delete("token");
@@ -12,6 +14,9 @@ addEventListener("submit", ({ submitter }) => {
     submitter.disabled = true;
   }
 });
+
+// A page that Back brings out of the browser's memory may offer an action that has since been taken.
+addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 
 async function read(source) {
   const answer = await fetch(source);
@@ -41,14 +46,22 @@ function replace(main, fresh) {
   (twin ?? links(fresh)[place])?.focus({ preventScroll: true });
 }
 
+let drawn = { html: document.querySelector("main").outerHTML, at: Date.now() };
+
 async function follow() {
   const main = document.querySelector("main");
   let state = "● Live";
   try {
-    if (!document.hidden && (await read(main.dataset.source)) !== main.dataset.revision) {
-      const page = new DOMParser().parseFromString(await read(address), "text/html");
-      if (isInUse(main)) state = "‖ Paused while you type or select";
-      else replace(main, page.querySelector("main"));
+    const isOld = Date.now() - drawn.at > REREAD_MILLISECONDS;
+    if (!document.hidden && (isOld || (await read(main.dataset.source)) !== main.dataset.revision)) {
+      const fresh = new DOMParser().parseFromString(await read(address), "text/html").querySelector("main");
+      const html = fresh.outerHTML;
+      if (html !== drawn.html && isInUse(main)) {
+        state = "‖ Paused while you type or select";
+      } else {
+        if (html !== drawn.html) replace(main, fresh);
+        drawn = { html, at: Date.now() };
+      }
     }
   } catch {
     state = "✕ Not connected: this may be out of date";
@@ -59,4 +72,11 @@ async function follow() {
   setTimeout(follow, EVERY_MILLISECONDS);
 }
 
+async function retry() {
+  const answer = await fetch(address).catch(() => null);
+  if (answer && answer.status !== 503) location.reload();
+  else setTimeout(retry, EVERY_MILLISECONDS);
+}
+
 if (document.querySelector("main[data-revision]")) follow();
+if (document.querySelector("[data-retry]")) setTimeout(retry, EVERY_MILLISECONDS);

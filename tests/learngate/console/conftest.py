@@ -50,6 +50,21 @@ def console(shared_home):
         yield lambda *arguments: next(consoles(arguments))
 
 
+@pytest.fixture
+def enter(console):
+    """A client that has spent the link, with addresses relative to it."""
+    with httpx.Client(trust_env=False, timeout=60, verify=False) as client:
+
+        def run(*arguments):
+            client.link = console(*arguments)
+            client.base_url = client.link.partition("?")[0]
+            client.own = {"Origin": f"http://{client.base_url.netloc.decode()}"}
+            assert client.get(client.link).status_code == 200
+            return client
+
+        yield run
+
+
 @pytest.fixture(scope="module")
 def browser():
     names = (os.environ.get("LEARNGATE_CHROMIUM", "chromium"), "chromium-browser", "google-chrome")

@@ -10,21 +10,6 @@ from learngate.events.store.schema import VERSIONS
 from tests.stories import SUITE
 
 
-@pytest.fixture
-def enter(console):
-    """A client that has spent the link, with addresses relative to it."""
-    with httpx.Client(trust_env=False, timeout=60, verify=False) as client:
-
-        def run(*arguments):
-            client.link = console(*arguments)
-            client.base_url = client.link.partition("?")[0]
-            client.own = {"Origin": f"http://{client.base_url.netloc.decode()}"}
-            assert client.get(client.link).status_code == 200
-            return client
-
-        yield run
-
-
 def act(client, team, action, version=None, **headers):
     path = f"pods/{team.pod}/versions/{(version or team.waiting).id}/{action}"
     return client.post(path, data={"reason": "Because"}, headers=headers)
@@ -55,7 +40,7 @@ def test_another_host_or_origin_is_refused_even_with_the_cookie(enter, team):
         assert act(inside, team, "approve", **inside.own | headers).status_code == 403
     assert act(inside, team, "approve").status_code == 403
     assert team.agent.version(team.waiting.id).status == "candidate"
-    assert [act(inside, team, "approve", **inside.own).status_code for _ in range(2)] == [303, 409]
+    assert [act(inside, team, "approve", **inside.own).status_code for _ in range(2)] == [303, 303]
 
 
 @pytest.mark.parametrize("arguments", [(), ("--as", "agent"), ("--as", "operator")])

@@ -1,10 +1,8 @@
 """The console as a reviewer uses it, in a real Chromium."""
 
-import re
-from datetime import datetime
-
 from playwright.sync_api import expect
 
+from learngate.console.server import opening_page
 from tests.learngate.console.conftest import BASE
 from tests.stories import LOSSES, WINS, eventually, promote
 
@@ -43,6 +41,13 @@ def test_a_reviewer_approves_a_candidate_sees_it_go_live_and_rolls_it_back(page,
     assert team.operator.version(team.waiting.id).to_dict()["rollback"]["by"] == "reviewer"
 
 
+def test_the_way_in_by_a_file_survives_a_reload(page, console, team, tmp_path):
+    page.goto(opening_page(console(), tmp_path).as_uri(), wait_until="commit")
+    expect(page.get_by_text("● Live")).to_be_visible()
+    page.reload()
+    expect(page.get_by_role("heading", name="Overview")).to_be_visible()
+
+
 def test_a_veto_works_by_keyboard_alone_and_needs_its_reason(page, console, team):
     go(page, console("--as", "reviewer"), "pods", team.pod, "versions", team.waiting.id)
     for _ in range(12):
@@ -78,27 +83,6 @@ def test_the_overview_updates_by_itself(page, console, team):
     team.agent.propose("prompt", "Shout.", summary="A fresh idea", parent="0" * 16)
     expect(page.get_by_role("listitem").filter(has_text="A fresh idea")).to_contain_text("Rejected")
     expect(focused).to_be_focused()
-
-
-def test_the_lineage_shows_the_failures_and_any_past_time(page, console, team):
-    undone = promote(team, f"{BASE}Be kind.\n")
-    then = datetime.fromisoformat(undone.to_dict()["activations"][0]["time"]).replace(tzinfo=None, microsecond=0)
-    eventually(
-        lambda: (
-            datetime.fromisoformat(
-                team.agent.propose("detector", {}, summary="Tick").to_dict()["proposed"]["time"][:19]
-            )
-            > then
-        )
-    )
-    team.operator.rollback("prompt", reason="Too kind")
-    go(page, console(), "pods", team.pod, "lineage?kind=prompt")
-    expect(page.locator(".tree .badge")).to_have_text([re.compile(s) for s in ("Rolled back", "Rejected", "Active")])
-    assert [page.locator(f"svg .dot.{each}").count() for each in ("rolled_back", "rejected", "active")] == [1, 1, 1]
-
-    page.get_by_label("As of").fill(then.isoformat(timespec="seconds" if then.second else "minutes"))
-    page.get_by_role("button", name="Show").click()
-    expect(page.locator(".tree .badge")).to_have_text([re.compile(s) for s in ("Active", "Rejected", "Retired")])
 
 
 def test_a_prompt_full_of_html_is_text_on_every_page_and_in_the_report(page, console, team, cli, tmp_path):

@@ -9,7 +9,7 @@ WITH_A_BUG = """
 from learngate.cli import main
 from learngate.console import overview
 
-def bug(transport, search, page):
+def bug(actions, search, page, waiting):
     raise RuntimeError(search)
 
 overview.overview = bug

@@ -1,0 +1,171 @@
+"""A page says of an action only what the log says, and says beforehand what the action will do."""
+
+import json
+import os
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import pytest
+from playwright.sync_api import expect
+
+from learngate.client.reader import session_of
+from learngate.local import pids, supervisor
+from learngate.projections.queries import rollbacks
+from tests.learngate.console.conftest import BASE
+from tests.learngate.console.test_auth import act
+from tests.learngate.console.test_browser import confirm, go
+from tests.stories import LOSSES, SUITE, WINS, promote
+
+PRIVATE = "It wrote to\njane.doe@customer-mail.com"
+
+
+def place(team, version=None):
+    return f"pods/{team.pod}/versions/{(version or team.waiting).id}"
+
+
+@contextmanager
+def suspended(home, name):
+    process = pids.find(home, name)
+    process.suspend()
+    try:
+        yield
+    finally:
+        process.resume()
+
+
+@pytest.mark.parametrize(("label", "noun"), [("Approve", "approval"), ("Veto", "veto"), ("Roll back", "rollback")])
+def test_reload_and_back_say_that_it_was_done(page, console, team, label, noun):
+    if noun == "rollback":
+        team.reviewer.approve(team.waiting.id)
+    seq = team.operator.checkpoint()["seq"] + 1
+    go(page, console("--as", "reviewer"), place(team))
+    confirm(page, label, "Because")
+    for move in (page.wait_for_load_state, page.reload, page.go_back):
+        move()
+        expect(page.get_by_text(f"Your {noun} is in the log, at commit {seq}.")).to_be_visible()
+        expect(page.get_by_role("alert")).to_have_count(0)
+    assert team.operator.checkpoint()["seq"] == seq
+
+
+def test_a_second_submit_records_nothing_more_whoever_sent_the_first(enter, team):
+    inside = enter("--as", "reviewer")
+    team.reviewer.approve(team.waiting.id)
+    seq = team.operator.checkpoint()["seq"]
+    answers = [act(inside, team, action, **inside.own) for action in ("approve", "rollback", "rollback")]
+    assert [each.status_code for each in answers] == [303] * 3
+    assert team.operator.checkpoint()["seq"] == seq + 1
+
+
+def test_a_banner_needs_this_persons_decision_in_the_log(enter, team):
+    inside = enter("--as", "reviewer")
+    assert "is in the log" not in inside.get(f"{place(team)}?done=approve").text
+    team.operator.add_key("colleague", "reviewer")
+    team.connect("colleague").approve(team.waiting.id)
+    assert "is in the log" not in inside.get(f"{place(team)}?done=approve").text
+    assert act(inside, team, "approve", **inside.own).status_code == 409
+
+
+def test_an_action_is_followed_from_the_queue_to_the_log_to_the_views(page, console, team):
+    go(page, console("--as", "reviewer"), place(team))
+    main = page.get_by_role("main")
+    with suspended(team.home, "projector"):
+        with suspended(team.home, "worker"):
+            confirm(page, "Approve", "Because")
+            expect(main).to_contain_text("Your approval is queued.")
+            page.go_back()
+            expect(main).to_contain_text("Your approval is queued.")
+            expect(page.get_by_role("link", name="Approve…")).to_have_count(0)
+        expect(main).to_contain_text("The rest of this page does not show it yet")
+        expect(main).to_contain_text("This page is 1 commit behind the log.")
+    expect(main).to_contain_text("This version is live.")
+    expect(main).not_to_contain_text("behind the log")
+
+
+def test_a_queued_action_that_the_gate_then_refuses_is_not_called_done(page, console, team):
+    go(page, console("--as", "reviewer"), place(team))
+    with suspended(team.home, "worker"):
+        team.agent.send([{"type": "ReviewGiven", "version": team.waiting.id, "decision": "withdraw"}])
+        confirm(page, "Approve", "Because")
+        expect(page.get_by_text("Your approval is queued.")).to_be_visible()
+    expect(page.get_by_role("alert")).to_contain_text("Your approval was not recorded.")
+    expect(page.get_by_role("main")).not_to_contain_text("is in the log")
+
+
+def test_the_rollback_form_shows_what_the_rollback_then_does(page, console, team):
+    kind = promote(team, f"{BASE}Be kind.\n")
+    erased = promote(team, f"{BASE}Be kind.\nBe loud.\n")
+    active = promote(team, f"{BASE}Be kind.\nName the file.\n")
+    team.operator.erase(erased.id, reason="It leaked")
+    closed = team.agent.propose("prompt", f"{BASE}Be kind.\nName the file.\nSmile.\n", summary="A <b>smile</b>")
+    go(page, console("--as", "reviewer"), place(team, active), "rollback")
+    expect(page.locator("form")).to_contain_text(f"will at once be A gain ({kind.id[:8]})")
+    expect(page.get_by_role("list", name="Candidates that it closes").get_by_role("link")).to_have_text(
+        [closed.summary]
+    )
+    expect(page.locator("del")).to_contain_text("Name the file.")
+    expect(page.locator("ins")).to_have_count(0)
+    assert page.locator("details pre").text_content() == kind.content.rstrip()
+    assert team.operator.rollback("prompt", reason="Because").id == kind.id
+    assert team.operator.version(closed.id).status == "rejected"
+
+
+def test_the_preview_lands_on_the_replacement_of_an_erased_baseline_as_the_gate_does(team):
+    team.reviewer.approve(team.waiting.id)
+    team.operator.erase(team.baseline.id, reason="It leaked", replacement="Answer.\n")
+    landing, _ = session_of(team.operator).read(rollbacks.preview, team.waiting.id)
+    assert (landing["id"], landing["content"]) == (team.operator.rollback("prompt", reason="No").id, "Answer.\n")
+
+
+def test_a_reason_that_the_screen_stops_can_be_reworded_or_left_out(page, console, team):
+    go(page, console("--as", "reviewer"), place(team))
+    confirm(page, "Approve", PRIVATE)
+    expect(page.get_by_role("alert")).to_contain_text("The privacy screen stops line 2")
+    expect(page.get_by_label("Reason")).to_have_value(PRIVATE)
+    assert team.operator.version(team.waiting.id).status == "candidate"
+    page.get_by_label("Reason").fill("It wrote to a customer")
+    page.get_by_role("button", name="Confirm").click()
+    expect(page.locator("q")).to_have_text("It wrote to a customer")
+
+    confirm(page, "Roll back", PRIVATE)
+    page.get_by_role("checkbox").check()
+    page.get_by_role("button", name="Confirm").click()
+    expect(page.get_by_text("The privacy screen withheld its reason.")).to_be_visible()
+    assert team.operator.version(team.waiting.id).status == "rolled_back"
+    assert "jane.doe" not in "".join(team.operator.export())
+
+
+def test_a_key_that_may_not_act_is_told_why(enter, team):
+    def says(why, *arguments):
+        inside = enter(*arguments)
+        return all(why in inside.get(place(team) + end).text for end in ("", "/approve"))
+
+    assert says("started without a key")
+    assert says("The key operator has the role operator.", "--as", "operator")
+    team.operator.revoke_key("reviewer")
+    assert says("The key reviewer is revoked.", "--as", "reviewer")
+
+
+def test_after_an_outage_a_page_recovers_and_a_form_still_has_its_reason(page, make_team, own_home):
+    team = make_team(SUITE, own_home)
+    team.operator.seed("prompt", BASE)
+    waiting = team.agent.propose("prompt", f"{BASE}Be kind.\n", summary="Kind", external=True)
+    team.verifier.record(waiting.id, parent=LOSSES, candidate=WINS)
+    command = [sys.executable, "-P", "-m", "learngate", "console", "--json", "--as", "reviewer"]
+    environment = os.environ | {"LEARNGATE_HOME": str(own_home.path)}
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) as process:
+        try:
+            go(page, link := json.loads(process.stdout.readline())["url"], place(team, waiting), "approve")
+            supervisor.down(own_home)
+            page.get_by_label("Reason").fill("Well put")
+            page.get_by_role("button", name="Confirm").click()
+            (log := page.context.new_page()).goto(f"{link.partition('?')[0]}pods/{team.pod}/log")
+            for each in (page, log):
+                expect(each.get_by_role("heading", name="No answer yet")).to_be_visible()
+                expect(each.get_by_role("main")).not_to_contain_text("learngate up")
+            supervisor.detach(own_home)
+            expect(log.get_by_role("button", name="Audit")).to_be_visible()
+            page.get_by_role("button", name="Send it again").click()
+            expect(page.locator("q")).to_have_text("Well put")
+        finally:
+            process.terminate()

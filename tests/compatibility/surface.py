@@ -6,6 +6,7 @@ After adding to it, run `python -m tests.compatibility.surface`, which appends t
 import dataclasses
 import inspect
 from pathlib import Path
+from typing import get_args
 
 import typer
 
@@ -15,13 +16,18 @@ import learngate.testing
 from learngate.cli.app import app
 from learngate.client.drafting import event_schema
 from learngate.events.decided import Reason, Rule
+from learngate.events.policy import PRESETS
+from learngate.files.policy import keys
+from learngate.gate.state import Provenance
 from learngate.http import api
+from learngate.mcp.tools import Tools
 
 SNAPSHOT = Path(__file__).with_name("surface.txt")
 
 
 def surface():
-    return {*_python(), *_commands(typer.main.get_command(app), "learngate"), *_http(), *_events()}
+    commands = _commands(typer.main.get_command(app), "learngate")
+    return {*_python(), *commands, *_http(), *_events(), *_policy_files(), *_mcp()}
 
 
 def _python():
@@ -66,8 +72,30 @@ def _http():
 
 
 def _events():
-    yield from _fields("event", event_schema()["$defs"])
+    schemas = event_schema()["$defs"]
+    yield from _fields("event", schemas)
+    for name, schema in schemas.items():
+        for field, each in schema.get("properties", {}).items():
+            values = [value for option in each.get("anyOf", [each]) for value in option.get("enum", ())]
+            yield from (f"event {name}.{field} takes {value}" for value in values)
     yield from (f"code {kind.__name__} {member}" for kind in (Rule, Reason) for member in kind)
+    yield from (f"code Provenance {label}" for label in get_args(Provenance))
+
+
+def _policy_files():
+    """What a policy file may say beyond the fields of the event that records it."""
+    yield from (f"policy {key}" for key in keys.TOP_KEYS)
+    yield from (f"policy plans.*.{key}" for key in keys.READING_KEYS)
+    for name, settings in PRESETS.items():
+        yield f"policy preset {name} sets {dict(sorted(settings.items()))}"
+
+
+def _mcp():
+    for name, tool in inspect.getmembers(Tools, inspect.isfunction):
+        if not name.startswith("_"):
+            yield f"mcp {name}"
+            for each in list(inspect.signature(tool).parameters.values())[1:]:
+                yield f"mcp {name} {each.name}" + (" required" if each.default is each.empty else "")
 
 
 def _fields(prefix, schemas):

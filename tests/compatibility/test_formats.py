@@ -14,6 +14,7 @@ from learngate.local.home import write_private
 from learngate.projections.audit import audit_export
 from learngate.projections.export import export
 from tests.compatibility.golden import GOLDEN, POD, signer
+from tests.compatibility.logs import HERE, commits_of, lines_of, log_path, logs_of
 from tests.worker.bench import Bench
 
 HEAD = "6084cfae04dc821fc94764aaaf849d07e5fc167427e3f107a905dfea155e2ec0"
@@ -25,19 +26,13 @@ def test_format_1_audits():
     assert report.attested == {"erased": 2, "withheld": 1, "refusals": 1}
 
 
-def test_format_2_audits_after_format_1():
-    file = GOLDEN.with_name("format-2.jsonl")
-    commits = [json.loads(json.loads(line)["commit"]) for line in file.read_text().splitlines()[:-1]]
-    assert [commit["format"] for commit in commits] == [1, 1, 2, 2]
-    assert learngate.audit_file(file).problems == []
-
-
-def test_a_required_plan_in_format_2_audits():
-    assert learngate.audit_file(GOLDEN.with_name("format-2-required.jsonl")).problems == []
+def test_format_2_follows_format_1_in_an_upgraded_pod():
+    formats = [commit["format"] for commit in commits_of(log_path(HERE, 2, "upgrade"))]
+    assert (set(formats), formats) == ({1, 2}, sorted(formats))
 
 
 def test_some_golden_export_has_each_type_of_event():
-    lines = [line for file in GOLDEN.parent.glob("format-*.jsonl") for line in file.read_text().splitlines()]
+    lines = [line for file in (GOLDEN, *logs_of(2)) for line in lines_of(file)]
     types = {event.__name__ for union in (Submitted, Decided) for event in get_args(get_args(union)[0])}
     assert {name for line in lines for name in json.loads(line).get("types", ())} == types
 

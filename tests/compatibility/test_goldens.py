@@ -1,71 +1,90 @@
 """Today's code derives from each golden log the very verdicts and views that its engine first gave."""
 
-import json
-import subprocess
-import sys
-from pathlib import Path
+from functools import cache
+from typing import get_args
 
 import pytest
 
-import learngate
-from learngate.gate import engine1
+from learngate.events.commit import NEWEST_ENGINE
+from learngate.events.decided import Cause, Reason, Rule
+from learngate.events.policy import Design
 from learngate.gate.engine1 import wording
+from learngate.gate.engines import ENGINES
+from learngate.presentation import checks
+from learngate.projections import documents
+from learngate.projections.audit import audit_export
 from tests.compatibility import write_goldens
-from tests.compatibility.views import view_digests
+from tests.compatibility.logs import HERE, commits_of, differences, lines_of, log_path, logs_of, name_of
+from tests.compatibility.reach import unreached
 
-HERE = Path(__file__).parent
-LOGS = sorted({path.with_name(path.name.partition(".")[0] + ".jsonl") for path in HERE.glob("engine-*/*")})
-ENGINE_1 = [log for log in LOGS if log.parent.name == "engine-1"]
-each_log = pytest.mark.parametrize("log", LOGS, ids=lambda log: f"{log.parent.name}/{log.stem}")
+# What no log of engine 2 reaches, apart from the lines that raise, by the reason.
+UNREACHED = {
+    "Only a refusal, and a log keeps no refused submission": [
+        'admission.py: message = f"{kind} has its baseline. Propose a change instead; a baseline is replaced only in '
+        'order to erase it."',
+        'admission.py: return Refused(message, "already_seeded")',
+        "decide.py: except Error as error:",
+        "decide.py: return Verdict([SubmissionRefused(code=error.code, message=error.message)], state.draft(), [])",
+        "decide.py: return refuse(state, error)",
+    ],
+    "Only a damaged log, such as one that reviews a decided version or opens a trial that has no plan": [
+        "chain.py: except BrokenLog as error:",
+        'chain.py: raise BrokenLog(f"Commit {state.seq + 1} of pod {pod}: {error}.", error.code) from None',
+        'lifecycle.py: if exam := candidate.exam(): -> if plan and plan.design == "live":',
+        "lifecycle.py: return",
+    ],
+    "Only a type of event that does not exist": ["admission.py: case EngineSet(): -> exit"],
+    "Only a pod with more runs than it remembers, which would take a log of over 50,000": [
+        "recent.py: return Recent(HashTrieMap({key: value}), self.newer, self.dropped + len(self.older))",
+        "runs.py: return WhyNot.REPEATED",
+    ],
+}
+# Engine 1's own rules, and what advises and displays without deciding anything.
+NOT_ENGINE_2 = ("engine1/", "power.py", "history.py")
 
 
-def pins(log):
-    return json.loads(log.with_suffix(".pins.json").read_text())
+@cache
+def decisions(log):
+    return [decision for commit in commits_of(log) for decision in commit["decisions"]]
 
 
-def commits(log):
-    return [json.loads(json.loads(line)["commit"]) for line in log.read_text().splitlines()[:-1]]
+def all_decisions(engine):
+    return [decision for log in logs_of(engine) for decision in decisions(log)]
 
 
-def decisions(*logs):
-    return [decision for log in logs for commit in commits(log) for decision in commit["decisions"]]
+def prints(decided):
+    return {each["version"]: (each["fingerprint"], each.get("likeness")) for each in decided if "fingerprint" in each}
 
 
-def fingerprints(log):
-    return {each["version"]: each["fingerprint"] for each in decisions(log) if "fingerprint" in each}
+def test_engine_1s_logs_replay_and_reach_every_line_and_branch_of_its_rules(tmp_path):
+    assert [gap for gap in unreached(1, tmp_path) if gap.startswith("engine1/")] == []
 
 
-@each_log
-def test_a_golden_log_audits(log):
-    report = learngate.audit_file(log)
-    assert (report.problems, report.head) == ([], pins(log)["head"])
-
-
-@each_log
-def test_a_golden_log_gives_its_views_after_each_commit(log):
-    pairs = zip(view_digests(log), pins(log)["views"], strict=True)
-    assert [seq for seq, (derived, pinned) in enumerate(pairs, 1) if derived != pinned] == []
+def test_engine_2s_logs_replay_and_reach_every_line_and_branch_that_decides(tmp_path):
+    gaps = [gap for gap in unreached(2, tmp_path) if not gap.startswith(NOT_ENGINE_2)]
+    assert gaps == sorted(gap for each in UNREACHED.values() for gap in each)
 
 
 def test_engine_1_has_every_reason_design_and_cause():
-    decided = decisions(*ENGINE_1)
+    decided = all_decisions(1)
     promoted = [check for each in decided if each["type"] == "VersionPromoted" for check in each["checks"]]
 
-    assert {commit["engine"] for log in ENGINE_1 for commit in commits(log)} == {1}
+    assert {commit["engine"] for log in logs_of(1) for commit in commits_of(log)} == {1}
     assert len({reason for each in decided for reason in each.get("reasons", ())}) == 16
     assert {check["detail"].split()[-2] for check in promoted if check["rule"] == "plan"} == {"suite", "fix", "live"}
     assert {each["cause"] for each in decided if "cause" in each} == {"request", "smoke", "watch"}
 
 
-def test_auditing_the_goldens_reaches_every_line_and_branch_of_engine_1(tmp_path):
-    def coverage(*arguments):
-        command = [sys.executable, "-P", "-m", "coverage", *arguments]
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout + done.stderr
+def test_engine_2_has_every_rule_code_reason_design_and_cause():
+    decided = all_decisions(2)
+    checked = [check for each in decided for check in each.get("checks", ())]
+    promoted = [check for each in decided if each["type"] == "VersionPromoted" for check in each["checks"]]
 
-    (tmp_path / "audit.py").write_text("import learngate, sys\nfor log in sys.argv[1:]: learngate.audit_file(log)")
-    coverage("run", "--branch", f"--source={Path(engine1.__file__).resolve().parent}", "audit.py", *ENGINE_1)
-    coverage("report", "--show-missing", "--precision=2", "--fail-under=100")
+    assert {check["rule"] for check in checked} == set(Rule)
+    assert {each["facts"]["code"] for each in (*decided, *checked) if "facts" in each} == set(checks._SENTENCES)
+    assert {reason for each in decided for reason in each.get("reasons", ())} == set(Reason)
+    assert {check["facts"].get("design") for check in promoted if check["rule"] == "plan"} == {*get_args(Design), None}
+    assert {each["cause"] for each in decided if "cause" in each} == set(get_args(Cause))
 
 
 def test_the_goldens_record_each_of_engine_1s_phrases(monkeypatch):
@@ -83,24 +102,45 @@ def test_the_goldens_record_each_of_engine_1s_phrases(monkeypatch):
             table.name = name
             unused |= {(name, code) for code in table}
     assert unused
-    for log in ENGINE_1:
-        learngate.audit_file(log)
+    for log in logs_of(1):
+        audit_export(lines_of(log))
     assert unused == set()
 
 
-@pytest.mark.parametrize("story", write_goldens.STORIES, ids=lambda story: story.__name__)
-def test_a_story_still_runs_and_its_engine_has_its_golden_log(story, tmp_path):
-    written = write_goldens.write(story, tmp_path)
-    assert learngate.audit_file(written).problems == []
-    golden = HERE / written.relative_to(tmp_path)
-    assert golden in LOGS, "run python -m tests.compatibility.write_goldens"
-    # An audit cannot compute a fingerprint, but it fails if the same content later gets another.
-    assert fingerprints(written) == fingerprints(golden)
+def test_engine_2_remembers_as_many_runs_as_it_did():
+    """No golden log is long enough to show it."""
+    assert ENGINES[2].remembered_runs == 50_000
 
 
-def test_a_golden_log_is_never_written_again(tmp_path):
-    story = write_goldens.STORIES[0]
-    log = write_goldens.write(story, tmp_path)
+@pytest.mark.parametrize(
+    ("engine", "change", "holds"),
+    [
+        (1, lambda document: document | {"new": 1}, False),
+        (2, lambda document: document | {"new": 1, "proposed": document["proposed"] | {"new": 1}}, True),
+        (2, lambda document: document | {"proposed": document["proposed"] | {"seq": 0}}, False),
+        (2, lambda document: {name: value for name, value in document.items() if name != "wear"}, False),
+    ],
+    ids=["added on engine 1", "added", "changed", "removed"],
+)
+def test_only_a_view_of_engine_2_may_gain_a_field_and_none_may_change(engine, change, holds, monkeypatch):
+    original = documents.version_document
+    monkeypatch.setattr(documents, "version_document", lambda *arguments: change(original(*arguments)))
+    assert (differences(log_path(HERE, engine, "rounded-bar")) == []) is holds
+
+
+@pytest.mark.parametrize("engine", range(1, NEWEST_ENGINE + 1))
+def test_each_story_has_its_golden_log_and_still_gives_its_fingerprints(engine):
+    stories = write_goldens.stories_of(engine)
+    assert sorted(stories) == sorted(map(name_of, logs_of(engine))), f"run python -m {write_goldens.__name__} {engine}"
+    for name, story in stories.items():
+        # An audit cannot compute a fingerprint, but it fails if the same content later gets another.
+        told = [each.model_dump() for each in write_goldens.told(story, engine).decisions("ContentChecked")]
+        assert prints(told) == prints(decisions(log_path(HERE, engine, name))), name
+
+
+def test_a_golden_log_is_written_once_and_never_again(tmp_path):
+    log = write_goldens.write("rounded-bar", NEWEST_ENGINE, tmp_path)
+    assert differences(log) == []
     log.write_text("as it was")
-    assert write_goldens.write(story, tmp_path) is None
+    assert write_goldens.write("rounded-bar", NEWEST_ENGINE, tmp_path) is None
     assert log.read_text() == "as it was"

@@ -1,5 +1,4 @@
 import json
-from pathlib import Path
 
 import pytest
 
@@ -13,9 +12,8 @@ from learngate.presentation.audits import audited
 from learngate.projections.audit import audit_export
 from learngate.projections.export import closing_line, line_of, lines_of
 from learngate.projections.proof import Scope, proof_lines
+from tests.compatibility import logs
 from tests.harness import PROMPT, Pod, race, suite
-
-GOLDENS = Path(__file__).parents[1] / "compatibility"
 
 
 def commits_of(pod):
@@ -225,9 +223,12 @@ def test_the_audit_counts_template_findings_and_salts_as_attested():
     assert "findings of a template's parser: 1; salts of trials: 1" in audited(pod.audit().to_dict())
 
 
-@pytest.mark.parametrize("name", ["format-1", "format-2-required", "engine-1/erasures", "engine-1/parents"])
+@pytest.mark.parametrize(
+    "name",
+    ["format-1.jsonl", "engine-1/erasures.jsonl", "engine-1/parents.jsonl", "engine-2/required-margins.jsonl.gz"],
+)
 def test_every_version_of_a_golden_log_has_a_proof(name):
-    documents = [json.loads(line) for line in (GOLDENS / f"{name}.jsonl").read_text().splitlines()[:-1]]
+    documents = [json.loads(line) for line in logs.lines_of(logs.HERE / name)[:-1]]
     commits, pod, state = [(each, each.pop("texts")) for each in documents], documents[0]["pod"], State()
     for document in documents:
         _, state = extend(state, pod, document)

@@ -74,7 +74,7 @@ def standing(story: Story) -> str:
 
 
 def _in_words(row: Row) -> str:
-    limit = "promotion needs" if row["side"] == "for" else "it is rejected at"
+    limit = "promotion needs" if row["side"] == "for" else "it would be rejected at"
     return f"The evidence of {row['of']} is {figure(row['e'])}, and {limit} {figure(row['threshold'])}."
 
 

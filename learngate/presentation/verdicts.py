@@ -84,18 +84,19 @@ def trial_notes(story: Story) -> list[str]:
         return []
     notes = [f"Evaluations: {story['evaluations']:,} run, {story['reused']:,} reused."]
     if (race := race_progress(story)) and race["saved"]:
-        spared = f"{race['saved']:,} of {count(race['cases'], 'case')} ({race['saved'] / race['cases']:.0%})"
-        notes.append(f"By stopping early, the race did without {spared}.")
+        notes.append(f"By stopping early, the race saved at least {count(race['saved'], 'evaluation')}.")
     return notes + [f"This is trial {story['wear']:,} on the cases of plan {story['plan']}."] * bool(story["wear"])
 
 
 def race_progress(story: Story) -> Facts | None:
-    """How many of its `cases` a race has `read`, and how many it `saved` by stopping. None if that is not shown."""
+    """How many of its `cases` a race has `read`, and the evaluations that it `saved`. None if that is not shown."""
     facts = facts_of(_named(story["checks"], "evidence") or {"facts": {}})
     if facts.get("code") not in ("race_running", "race_ended"):
         return None
     read, cases, ended = facts["read"], facts["cases"], facts["code"] == "race_ended"
-    return {"read": read, "cases": cases, "ended": ended, "saved": cases - read if ended else 0}
+    # A verifier may have run cases that the race never read. With repeats or required plans, more was saved than this.
+    saved = min(2 * (cases - read), 2 * cases - story["evaluations"] - story["reused"]) if ended else 0
+    return {"read": read, "cases": cases, "ended": ended, "saved": max(saved, 0)}
 
 
 def wear_warning(story: Story) -> str | None:

@@ -49,7 +49,7 @@ def test_a_losing_live_trial_reads_as_one_and_a_queued_one_is_not_running(make_t
     overview = read("", search=team.pod).rpartition("Running trials")[2]
     for text in (*told(team, trial.id), overview):
         assert "So far it is behind its parent: people accepted 0.0%" in text
-        assert re.search(r"of a gain is 0\.\d+, and promotion needs \d+\. .* loss is \S+, and it is rejected at", text)
+        assert re.search(r"of a gain is 0\.\d+, and promotion needs \d+\. .* loss is \S+, and it would be", text)
     page, printed = told(team, trial.id)
     assert re.search(r"For: a gain 0\.\d+ promotion needs \d+ Against: a loss \S+ rejected at 100,000", page)
     assert re.search(r"evidence of a loss \S+ \S+; rejected at 100,000", printed)
@@ -85,10 +85,13 @@ def test_a_race_shows_how_far_it_is_and_then_what_it_saved(make_team, told):
     team.operator.seed("prompt", "Answer.\n")
     id = team.agent.propose("prompt", "Answer.\nBe kind.\n", summary="Kind").id
     assert "It has read 0 of 200 cases. It stops as soon" in told(team, id)[0]
-    story = team.verifier.record(id, parent=dict.fromkeys(cases, 0), candidate=dict.fromkeys(cases, 1)).to_dict()
-    [read] = [check["facts"]["read"] for check in story["checks"] if check["rule"] == "evidence"]
+    ran = []
+    while missing := team.verifier.version(id).to_dict()["missing"]:
+        batch = missing["parent"]
+        team.verifier.record(id, parent=dict.fromkeys(batch, 0), candidate=dict.fromkeys(batch, 1))
+        ran += batch
     for text in told(team, id):
-        assert f"the race did without {200 - read} of 200 cases" in text
+        assert f"the race saved at least {2 * (200 - len(ran))} evaluations" in text
         assert "its intervals lean towards that answer" in text
 
 

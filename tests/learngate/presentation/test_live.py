@@ -25,7 +25,7 @@ def test_a_losing_trial_gives_its_present_evidence_both_ways_and_not_its_best():
         ("a loss", pytest.approx(bets.loss.e, rel=1e-3), 20),
     ]
     assert "So far it is behind its parent: people accepted 30.0% of its 20 runs, against 70.0%" in told["verdict"]
-    assert f"The evidence of a loss is {bets.loss.e:.3g}, and it is rejected at 20." in told["verdict"]
+    assert f"The evidence of a loss is {bets.loss.e:.3g}, and it would be rejected at 20." in told["verdict"]
 
 
 def test_engine_1_says_that_it_does_not_know_the_evidence_of_a_loss_until_that_rejects():

@@ -120,6 +120,13 @@ def test_a_candidate_says_what_it_waits_for():
     assert verdict(story(pod, external)).endswith("(+100.0 points). Waiting for approval.")
 
 
+def test_a_race_claims_no_saving_if_its_verifier_ran_every_case():
+    pod = Pod({"suite": race(200)}, engine=2)
+    pod.record(id := pod.propose(), wins=200)
+    assert "The race stopped after" in verdict(story(pod, id))
+    assert "saved" not in " ".join(trial_notes(story(pod, id)))
+
+
 def test_people_are_warned_from_the_50th_trial_on_the_same_cases():
     pod, ids = Pod({"suite": suite(20)}, engine=2), []
     for _ in range(50):

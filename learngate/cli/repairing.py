@@ -45,7 +45,7 @@ def erase(
         story = client.version(version).to_dict() if version else {}
     lines = [f"Erased, at seq {erasure.receipt.seq}. Exports and backups made before now still hold the text."]
     if repeats := list(erasure.repeats.items()):
-        lines += [f"{count(len(repeats), 'version')} still hold some of it:"]
+        lines += [f"Some of it is still in {count(len(repeats), 'version')}:"]
         lines += [f"  {id}  {how}" for id, how in repeats[:_SHOWN]]
         lines += ["  --json lists the rest."] if repeats[_SHOWN:] else []
     listed = [{"id": id, "holds": how} for id, how in repeats]

@@ -45,11 +45,12 @@ NOT_ENGINE_2 = ("engine1/", "power.py", "history.py")
 
 @cache
 def decisions(log):
-    return [decision for commit in commits_of(log) for decision in commit["decisions"]]
+    """Each with the engine that made it."""
+    return [each | {"engine": commit["engine"]} for commit in commits_of(log) for each in commit["decisions"]]
 
 
 def all_decisions(engine):
-    return [decision for log in logs_of(engine) for decision in decisions(log)]
+    return [decision for log in logs_of(engine) for decision in decisions(log) if decision["engine"] == engine]
 
 
 def prints(decided):

@@ -1,7 +1,7 @@
 """Follows a page of the manual as a reader would, and compares what each step prints with what the page shows.
 
-An `sh` block is typed into one shell. A block after "Save this as `NAME`:" is saved, and any other `python` block is run.
-A `text` block shows the output of the step before it, where "…" stands for anything and one id for any other.
+An `sh` block is typed into one shell. A block after "Save this as `NAME`:" is saved, and any other `python` block is
+run. A `text` block shows the output of the step before it, where "…" stands for anything and one id for any other.
 A command may fail only if it ends with the comment "# exits with N".
 """
 

@@ -12,8 +12,8 @@ LABELS = {
     "`strict`, which has no series": "learngate, strict",
     "`balanced`": "learngate, balanced",
 }
-WIDTH, FIRST_ROW, ROW_HEIGHT, LONGEST_BAR = 640, 62, 26, 130
-ACCURACY_LEFT, HARM_LEFT = 170, 440
+WIDTH, FIRST_ROW, ROW_HEIGHT, LONGEST_BAR = 670, 62, 26, 130
+ACCURACY_LEFT, HARM_LEFT = 190, 470
 
 # The chart has its own background, so it stays legible where a page's theme differs from the system's.
 STYLE = """

@@ -22,7 +22,7 @@ class Trap(monitoring.CommandListener):
     fatal = None
 
     def started(self, event):
-        if f"{event.command_name} {event.command.get(event.command_name)}" == orders["die_after"]:
+        if orders["die_after"] in _writes(event.command_name, event.command):
             self.fatal = event.request_id
 
     def succeeded(self, event):
@@ -31,6 +31,14 @@ class Trap(monitoring.CommandListener):
 
     def failed(self, event):
         pass
+
+
+def _writes(name, command):
+    """One bulkWrite holds writes to several collections, each of which names its collection by number."""
+    if name != "bulkWrite":
+        return {f"{name} {command.get(name)}"}
+    collections = [each["ns"].partition(".")[2] for each in command["nsInfo"]]
+    return {f"{verb} {collections[op[verb]]}" for op in command["ops"] for verb in ("insert", "update") if verb in op}
 
 
 def launch(arguments, **where):

@@ -18,8 +18,8 @@ from learngate.local.keys import key_file, load_key
 
 CASES = [f"case-{n}" for n in range(40)]
 BASE = "Answer the question.\nBe brief about it.\n"
-# What two pods differ in whatever happens in them: ids, keys, hashes, seqs and times.
-INCIDENTAL = ("seq", "decided", "settled", "time", "deadline")
+# What two pods differ in whatever happens in them: ids, keys, hashes, salts, seqs and times.
+INCIDENTAL = ("seq", "decided", "settled", "time", "deadline", "salts")
 
 
 def policy(design, **more):
@@ -43,6 +43,8 @@ def trial(team, parent, candidate):
 
 def without_incidentals(value):
     if isinstance(value, dict):
+        if statement := value.get("statement"):  # Its text is JSON, with a seq of its own.
+            value = value | {"statement": statement | {"text": json.loads(statement["text"])}}
         return {name: without_incidentals(each) for name, each in value.items() if name not in INCIDENTAL}
     if isinstance(value, list):
         return [without_incidentals(each) for each in value]

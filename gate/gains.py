@@ -24,7 +24,7 @@ def effect_of(pairs: list[Pair], gains: list[float], plan: Plan, metric: str = S
     """The size of what was seen: wins and losses, each arm's mean, and the mean gain with its standard error."""
     measured = [pair for pair in pairs if metric == SCORE or all(_values(cell, metric) for cell in pair)]
     levels, sign = _levels(measured, plan, metric), _sign(plan, metric)
-    means = {arm: sign * mean([pair[side] for pair in levels]) for side, arm in enumerate(ARMS)}
+    means: Facts = {arm: sign * mean([pair[side] for pair in levels]) for side, arm in enumerate(ARMS)}
     counts = {"cases": len(gains), "wins": sum(x > 0 for x in gains), "losses": sum(x < 0 for x in gains)}
     scores = (score.value for pair in pairs for cell in pair for score in cell.scores)
     is_share = metric == SCORE and all(value in (None, 0, 1) for value in scores)

@@ -8,7 +8,8 @@ from learngate.events.serving import ServedArm, Statement
 from learngate.events.submitted import KeySet, Submitted
 from learngate.gate.engines import engine_of
 from learngate.gate.experiment import Experiment
-from learngate.gate.state import KeyChange, SignedStatement, State, Terms, Version
+from learngate.gate.signed import KeyChange, SignedStatement, Terms
+from learngate.gate.state import State, Version
 
 
 def serving(state: State, kind: str) -> tuple[Version | None, Experiment | None, Experiment | None]:

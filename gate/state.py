@@ -16,6 +16,7 @@ from learngate.events.submitted import Arm, KeySet, Mark, Reaction, Role
 from learngate.gate.experiment import Experiment
 from learngate.gate.packed_map import PackedMap
 from learngate.gate.recent import Recent
+from learngate.gate.signed import KeyChange, SignedStatement
 from learngate.gate.wager import Wager
 
 Status = Literal["candidate", "active", "retired", "rejected", "rolled_back"]
@@ -287,34 +288,6 @@ class Outcome(NamedTuple):
     interrupted: bool
     channel: str | None
     demo: bool
-
-
-class Terms(NamedTuple):
-    """What a serving statement says of a kind. Each arm is the fields of a `ServedArm`, in order."""
-
-    key_changes: int
-    format: str
-    template: str
-    provenance: str
-    version: tuple[str, str]
-    trial: tuple[str, str, float, str] | None
-    holdback: tuple[str, str, float, str] | None
-
-
-class SignedStatement(NamedTuple):
-    terms: Terms
-    text: str
-    worker: str
-    signature: str
-
-
-class KeyChange(NamedTuple):
-    """A submission that added or revoked an operator's or a worker's key, as its author signed it."""
-
-    author: str
-    id: str
-    signature: str
-    body: str
 
 
 @dataclass(slots=True)

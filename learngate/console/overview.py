@@ -6,6 +6,7 @@ from learngate.client.version import Version
 from learngate.console.actions import Actions
 from learngate.console.conditions import conditions
 from learngate.console.pods import Pods
+from learngate.events.errors import NotFound, Refused
 from learngate.events.signing import sha256
 from learngate.presentation.lineage import Story
 from learngate.projections.queries import browsing
@@ -54,10 +55,11 @@ def summary(transport: Transport, position: Document) -> dict[str, Any]:
 
 def _card(actions: Actions, position: Document) -> dict[str, Any]:
     session = actions.pods.session(pod := position["_id"])
-    found = conditions(session)
-    # A pod that halted on its first commit has no keys to look the person up in.
-    webhooks = actions.failing_webhooks(pod, session.rules(max_age=1)) if position.get("seq") else []
-    return summary(session.transport, position) | {"conditions": found, "webhooks": webhooks}
+    try:
+        webhooks = actions.failing_webhooks(pod, session.rules(max_age=1))
+    except (NotFound, Refused):  # A pod with no view of its keys, or a missing right, must not hide the other pods.
+        webhooks = []
+    return summary(session.transport, position) | {"conditions": conditions(session), "webhooks": webhooks}
 
 
 def _as_dicts(versions: list[Document]) -> list[Story]:

@@ -123,9 +123,9 @@ def test_a_reason_that_the_screen_stops_can_be_reworded_or_left_out(page, consol
     expect(page.get_by_role("alert")).to_contain_text("The privacy screen stops line 2")
     expect(page.get_by_label("Reason")).to_have_value(PRIVATE)
     assert team.operator.version(team.waiting.id).status == "candidate"
-    page.get_by_label("Reason").fill("It wrote to a customer")
+    page.get_by_label("Reason").fill("It quoted a card")
     page.get_by_role("button", name="Confirm").click()
-    expect(page.locator("q")).to_have_text("It wrote to a customer")
+    expect(page.locator("q")).to_have_text("It quoted a card")
 
     confirm(page, "Roll back", PRIVATE)
     page.get_by_role("checkbox").check()

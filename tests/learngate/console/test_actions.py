@@ -17,7 +17,7 @@ from tests.learngate.console.test_auth import act
 from tests.learngate.console.test_browser import confirm, go
 from tests.stories import LOSSES, SUITE, WINS, promote
 
-PRIVATE = "It wrote to\njane.doe@customer-mail.com"
+PRIVATE = "It quoted this:\npostgres://app:Zk39xQv81LmPw7@db.internal/orders"
 
 
 def place(team, version=None):
@@ -123,16 +123,16 @@ def test_a_reason_that_the_screen_stops_can_be_reworded_or_left_out(page, consol
     expect(page.get_by_role("alert")).to_contain_text("The privacy screen stops line 2")
     expect(page.get_by_label("Reason")).to_have_value(PRIVATE)
     assert team.operator.version(team.waiting.id).status == "candidate"
-    page.get_by_label("Reason").fill("It quoted a card")
+    page.get_by_label("Reason").fill("It quoted a password")
     page.get_by_role("button", name="Confirm").click()
-    expect(page.locator("q")).to_have_text("It quoted a card")
+    expect(page.locator("q")).to_have_text("It quoted a password")
 
     confirm(page, "Roll back", PRIVATE)
     page.get_by_role("checkbox").check()
     page.get_by_role("button", name="Confirm").click()
     expect(page.get_by_text("The privacy screen withheld its reason.")).to_be_visible()
     assert team.operator.version(team.waiting.id).status == "rolled_back"
-    assert "jane.doe" not in "".join(team.operator.export())
+    assert "Zk39xQv81LmPw7" not in "".join(team.operator.export())
 
 
 def test_a_key_that_may_not_act_is_told_why(enter, team):

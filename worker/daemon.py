@@ -89,6 +89,10 @@ class Worker(Daemon):
         clearings = self._clearing.seconds_left()
         return deadlines | {pod: min(left, deadlines.get(pod, left)) for pod, left in clearings.items()}
 
+    def finish(self) -> None:
+        for pod in self._clearing.seconds_left():
+            self._clearing.clear(pod)
+
     def turn(self, pod: str) -> bool:
         is_urgent = pod in self.urgent
         self.urgent.discard(pod)

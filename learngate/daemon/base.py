@@ -86,6 +86,9 @@ class Daemon(ABC):
         """Seconds to let work gather after turns that took `worked` seconds and left none."""
         return 0
 
+    def finish(self) -> None:  # noqa: B027
+        """Do what its turns put off, before a clean stop."""
+
     def drain(self) -> None:
         """Do all the work that there is now."""
         self.heard.forget_all()
@@ -106,6 +109,7 @@ class Daemon(ABC):
             watcher.close()
         try:
             self.snapshots.save(every=True)
+            self.finish()
         except Exception as error:
             self._failed(error)
         self.log.info("stopped")

@@ -63,7 +63,7 @@ def test_while_mongodb_has_no_room_everyone_says_so_and_afterwards_nothing_is_lo
     bench = Bench(dict.fromkeys(("admin", "worker", "projector", "auditor"), db)).found()
     bench.send(waiting := bench.seal("agent", bench.opinion()))
     url = expose(bench.worker, "0")
-    node.fail_point("failCommand", "alwaysOn", failCommands=["insert"], errorCode=OUT_OF_DISK_SPACE)
+    node.fail_point("failCommand", "alwaysOn", failCommands=["insert", "bulkWrite"], errorCode=OUT_OF_DISK_SPACE)
     bench.worker.is_healthy, is_healthy = lambda: True, bench.worker.is_healthy  # Or `running` would wait for it.
     with running(bench.worker):
         bench.worker.is_healthy = is_healthy

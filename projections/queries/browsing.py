@@ -73,7 +73,7 @@ def latest_verdicts(db: Db, pod: str, most: int) -> list[tuple[Document, str | N
     return list(zip(found, commit_times(db, pod, [each["settled"] for each in found]), strict=True))
 
 
-@query(reveals="results")
+@query(reveals="verdicts")
 def version_page(
     db: Db, pod: str, kind: str, at: int | None, before: int | None, most: int, active: str | None = None
 ) -> tuple[list[Document], int, int | None]:

@@ -137,6 +137,7 @@ def busy(make_team, connect, unheard_url):
     team, other = seeded(make_team(SUITE)), seeded(make_team(SUITE), "Theirs alone.\n")
     theirs = promote(other, "Theirs alone, and more.\n").id
     id = promote(team, "Be very brief.\n").id
+    team.agent.propose("prompt", "Be very brief indeed.\n", summary="It awaits approval", external=True)
     for each, situation in ((team, "here"), (other, "Theirs alone")):
         each.app.serve("prompt", situation).outcome("accepted")
         each.app.flush()

@@ -56,7 +56,8 @@ def fill(team, word):
     named |= {"seq": 3, "seqs": [1, 2, 3], "after": 0, "most": 50, "field": "seq", "limit": 99, "author": "0" * 64}
     named |= {"names": {}, "among": {}, "known": 0, "changes.known": {}, "document.id": situation, "version": id}
     named |= {"record": word, "signature": content, "commits": [[3, team.operator.checkpoint()["hash"]]]}
-    return named | dict.fromkeys(("at", "before", "checkpoint", "root"))
+    named |= {"since": 0, "number": 1}
+    return named | dict.fromkeys(("at", "before", "checkpoint", "root", "until"))
 
 
 def arguments_of(query, named):

@@ -12,6 +12,7 @@ import pytest
 
 import learngate
 from learngate.client.reader import session_of
+from learngate.client.reading_key import reading_key
 from learngate.client.spool import spool_folder
 from learngate.events.store.connection import open_database
 from learngate.events.store.schema import ACTIVE
@@ -199,6 +200,8 @@ def test_a_reader_that_names_no_key_gets_the_best_that_still_works(team, join):
     member.do("keys", "new", "elsewhere", "bot", "--role", "agent")
     assert member.do("status")["pods"][team.pod]["key"] == {"name": "old", "role": "operator"}
     team.operator.revoke_key("old")
+    # The server takes up to a second to learn of it.
+    eventually(lambda: reading_key(member.home, team.pod).name != "old")
     status = member.do("status")
     assert (list(status["pods"]), list(status["refused"])) == ([team.pod], ["elsewhere"])
     assert status["pods"][team.pod]["seq"] == team.operator.checkpoint()["seq"]

@@ -49,11 +49,13 @@ def test_the_inbox_is_cleared_later_and_a_crash_before_that_commits_nothing_twic
 def test_a_repeat_and_a_reused_id_collide_and_are_then_told_apart(bench):
     first = bench.seal("agent", bench.opinion(), id="1" * 32)
     bench.deliver(first)
+    bench.submit("verifier", bench.opinion())  # The worker reads the head's id in any case.
     reused, new = bench.seal("agent", bench.opinion("Another."), id="1" * 32), bench.seal("agent", bench.opinion())
-    tell_worker(bench, new, first, reused)
+    for envelope in (new, first, reused):
+        tell_worker(bench, envelope)
     with pytest.raises(log.Conflict):
         bench.worker.turn(bench.pod)
-    assert [entry.commit.refusal and entry.commit.refusal.code for entry in bench.drain().entries()[1:]] == [
+    assert [entry.commit.refusal and entry.commit.refusal.code for entry in bench.drain().entries()[2:]] == [
         None,
         None,
         "id_reused",

@@ -72,7 +72,12 @@ class Ledger(RuleBasedStateMachine):
     def teardown(self):
         bench = self.bench.drain()
         commits = [entry.commit for entry in bench.entries()[1:]]
-        assert [commit.source.digest for commit in commits if commit.source] == [each.digest for each in self.sent]
+        # The reviewer sends only rollbacks. They may overtake the rest, and each group keeps its order.
+        committed, sent = (
+            [each.digest for each in sorted(some, key=lambda each: each.author == bench.keys["reviewer"].public)]
+            for some in ([commit.source for commit in commits if commit.source], self.sent)
+        )
+        assert committed == sent
         decisions = [decision for commit in commits for decision in commit.decisions]
         self.seen.update(decision.type for decision in decisions)
         verdicts = Counter(each.version for each in decisions if each.type in ("VersionPromoted", "VersionRejected"))

@@ -31,6 +31,7 @@ def follow(page, folder):
     environment = os.environ | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "HOME": str(folder),
+        "COLUMNS": "200",  # pytest's workers set 80, at which a tree's rows wrap.
         "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache")),  # It may hold mongod.
     }
 

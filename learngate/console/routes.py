@@ -24,7 +24,7 @@ from learngate.projections.queries import browsing, commits
 
 Fields = Mapping[str, str]
 
-_VERSIONS_A_PAGE, _VERSIONS_A_KIND, _COMMITS_A_PAGE = 100, 20, 25
+_VERSIONS_A_PAGE, _VERSIONS_A_KIND, _COMMITS_A_PAGE = 100, 20, 50
 _FORM_BYTES = 16 * limits.NOTE_CHARACTERS
 _UNEXPECTED = Error("The console failed unexpectedly. Please report it, with the line that it logged.", "internal")
 _UNSETTLED = "unsettled"  # No pod has this revision, so a page that has it is read again at every poll.

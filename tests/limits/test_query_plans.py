@@ -7,7 +7,8 @@ from pymongo.read_concern import ReadConcern
 from learngate.client.lookups import explain
 from learngate.client.reader import session_of
 from learngate.events.store.connection import open_database
-from tests.stories import SUITE, promote
+from learngate.events.store.schema import INBOX
+from tests.stories import SUITE, eventually, promote
 
 BASE = "Answer the question.\nBe brief about it.\n"
 GROWN, MOST_READ = 60, 15
@@ -25,6 +26,7 @@ def test_no_query_of_a_write_a_read_or_a_turn_reads_more_than_it_needs(own_home,
 
     db = open_database(own_home.uri("admin"))
     with closing(db.client):
+        eventually(lambda: db[INBOX].estimated_document_count() == 0)  # The worker clears it late, many at a time.
         db.create_collection("system.profile", capped=True, size=2**25)
         db.command("profile", 2)
         version = promote(team, f"{BASE}Be kind.\n")
@@ -34,6 +36,7 @@ def test_no_query_of_a_write_a_read_or_a_turn_reads_more_than_it_needs(own_home,
         team.app.flush()
         assert team.agent.recall("prompt", "situation 7").suppressed
         team.operator.rollback("prompt", reason="Too kind")
+        eventually(lambda: db[INBOX].estimated_document_count() == 0)
         db.command("profile", 0)
         profile = db.get_collection("system.profile", read_concern=ReadConcern("local"))
         queries = list(profile.find({"keysExamined": {"$exists": True}, "op": {"$ne": "getmore"}}))

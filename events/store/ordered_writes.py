@@ -19,6 +19,9 @@ def in_one_call(db: Db, writes: Sequence[Write]) -> bool:
     One command runs on one primary, and its retry on the next repeats whatever a failover rolled back. So a later write
     never stands without an earlier one. Separate calls promise that only if each waits for a majority.
     """
+    # mongos splits the command among primaries. And such inserts abort a shard of conda-forge's build of MongoDB 8.0.
+    if db.client.is_mongos:
+        return False
     try:
         db.client.bulk_write(writes, ordered=True)
     except (ClientBulkWriteException, InvalidOperation):  # The second is for a server before MongoDB 8.0.

@@ -1,15 +1,18 @@
 """Two shards behind a mongos, and two partitions of the daemons."""
 
 import signal
+from contextlib import suppress
 
+import pymongo
 import pytest
-from pymongo.errors import DuplicateKeyError, OperationFailure
+from pymongo.errors import DuplicateKeyError, OperationFailure, PyMongoError
 
 from learngate.admin.cluster import SHARD_KEYS
 from learngate.daemon.base import Partition
 from learngate.events.store.connection import UNAUTHORIZED
 from learngate.events.store.schema import GRANTS, INBOX, LOG, PODS, VERSIONS, provision
 from learngate.events.submitted import EvidenceRecorded
+from tests.cluster.servers import PATIENCE
 from tests.cluster.site import Team
 from tests.stories import SUITE, eventually, promote
 
@@ -94,6 +97,29 @@ def test_partitioned_daemons_serve_pods_on_both_shards(deployment, site):
             with pytest.raises(OperationFailure) as caught:
                 change(log)
             assert caught.value.code == UNAUTHORIZED
+
+
+def test_a_backlog_of_a_few_submissions_leaves_every_shard_running(deployment, site):
+    site.set_up()
+    worker, _ = site.start("worker"), site.start("projector")
+    site.await_daemons()
+    teams = [Team(site, pod, SUITE) for pod in one_pod_for_each_shard_and_partition(site).values()]
+    for team in teams:
+        team.baseline = team.operator.seed("prompt", BASE)
+    worker.send_signal(signal.SIGTERM)
+    assert worker.wait(60) == 0
+    for team in teams * 3:
+        team.agent.send([_opinion(team).model_dump(exclude_none=True)])
+
+    site.start("worker")
+
+    def are_committed():
+        assert [node.address for node in deployment.nodes if node.process.poll() is not None] == []
+        with suppress(PyMongoError), pymongo.timeout(1):
+            return site.db[LOG].count_documents({"types": "EvidenceRecorded"}) == 3 * len(teams)
+
+    eventually(are_committed, PATIENCE)
+    assert all(team.auditor.audit().ok for team in teams)
 
 
 def test_a_ledger_that_began_unsharded_is_sharded_with_its_data(site):

@@ -7,8 +7,9 @@ import math
 import threading
 import time
 from collections.abc import Callable
+from typing import cast
 
-from bson import Timestamp
+from bson import Timestamp, decode_all
 from bson.errors import InvalidBSON
 from pymongo.collection import Collection
 from pymongo.errors import PyMongoError
@@ -24,6 +25,7 @@ from learngate.events.store.stream_rights import describe_missing_right
 _POLL_SECONDS = 5.0
 _SHARDED_POLL_SECONDS = 0.25
 _HEARTBEAT_SECONDS = 1.5
+_MOST_GATHERING_SECONDS = 0.1
 
 
 def backoff(stop: threading.Event, failed: Callable[[BaseException], None]) -> Retrying:
@@ -41,7 +43,8 @@ def backoff(stop: threading.Event, failed: Callable[[BaseException], None]) -> R
 class ChangeWatcher:
     """Watches a collection on a thread of its own, and collects the pods that changed.
 
-    If there is a `notice`, that thread gives it each new document whole, with the server's time for it.
+    If there is a `notice`, that thread gives it each new document whole, with the server's time for it. While the
+    reader is busy, changes gather in the server for a moment, since fetching one costs as much as fetching several.
     """
 
     def __init__(
@@ -53,10 +56,12 @@ class ChangeWatcher:
         self._collection, self._notice = collection, notice
         # A drop must get through the filter, or it would end the stream in silence.
         self._pipeline: list[Document] = [
+            {"$changeStream": {}},
             {"$match": {"$or": [match, {"operationType": {"$in": ["drop", "rename", "invalidate"]}}]}},
             {"$project": {"fullDocument": 1, "clusterTime": 1} if notice else {"fullDocument.pod": 1}},
         ]
         self._changed = threading.Event()
+        self._wanted = threading.Event()
         self._closed = threading.Event()
         self._lock = threading.Lock()
         self._pods: set[str] | None = set()
@@ -74,6 +79,8 @@ class ChangeWatcher:
 
     def wait(self, seconds: float | None = None) -> set[str] | None:
         """The pods that changed since the last call, or None if anything may have."""
+        if not self._changed.is_set():
+            self._wanted.set()
         self._changed.wait(self.poll_seconds if seconds is None else seconds)
         with self._lock:
             self._changed.clear()
@@ -115,17 +122,27 @@ class ChangeWatcher:
         options = self._collection.database.client.options
         limit = options.timeout or options.pool_options.socket_timeout or math.inf
         heartbeat = min(_HEARTBEAT_SECONDS, limit / 2)
-        with self._collection.watch(self._pipeline, max_await_time_ms=int(heartbeat * 1000)) as stream:
+        # Not `watch`, which hides where one batch ends and the next fetch begins.
+        with self._collection.aggregate_raw_batches(self._pipeline, maxAwaitTimeMS=int(heartbeat * 1000)) as stream:
             self.refusal = None
             self._sharded = self._collection.database.client.is_mongos
             self.trusted_until = time.monotonic() + 2 * _HEARTBEAT_SECONDS
             self.listening.set()
             self.wake()  # Open first, then scan: nothing can fall between the two.
             while stream.alive and not self._closed.is_set():
-                change = stream.try_next()
+                batch = cast(bytes | None, stream.try_next())
                 self.trusted_until = time.monotonic() + 2 * _HEARTBEAT_SECONDS
-                if change:
-                    pod = change.get("fullDocument", {}).get("pod")
-                    if self._notice and isinstance(pod, str):
-                        self._notice(change["fullDocument"], change["clusterTime"])
-                    self.wake(pod if isinstance(pod, str) else None)
+                if batch:
+                    self._hand_over(decode_all(batch, self._collection.codec_options))
+
+    def _hand_over(self, changes: list[Document]) -> None:
+        pods: set[str | None] = set()
+        for change in changes:
+            pod = change.get("fullDocument", {}).get("pod")
+            if self._notice and isinstance(pod, str):
+                self._notice(change["fullDocument"], change["clusterTime"])
+            pods.add(pod if isinstance(pod, str) else None)
+        self._wanted.clear()
+        for pod in pods:
+            self.wake(pod)
+        self._wanted.wait(_MOST_GATHERING_SECONDS)

@@ -1,5 +1,7 @@
 """The projector: log to views."""
 
+from itertools import dropwhile
+
 from pymongo.errors import OperationFailure
 
 from learngate.daemon.base import EVERY_POD, Daemon, Partition
@@ -129,8 +131,8 @@ class Projector(Daemon):
 
     def _heard(self, pod: str, after: int) -> list[Document]:
         """The commits that the change stream brought, if they go on from `after` with no gap."""
-        seqs = [each.get("seq") for each in heard] if (heard := self.heard.take(pod)) else []
-        return heard[seqs.index(after + 1) :] if after + 1 in seqs else []
+        heard = list(dropwhile(lambda each: each.get("seq") != after + 1, self.heard.take(pod)))
+        return heard if all(each.get("seq") == seq for seq, each in enumerate(heard, after + 1)) else []
 
     def _flush(self, projection: Projection) -> None:
         projection.flush(stamp=self._stamp)

@@ -4,7 +4,7 @@ import pytest
 
 from learngate.daemon import heard
 from learngate.events.store import inbox, log
-from learngate.events.store.schema import INBOX, LOG, TEXTS
+from learngate.events.store.schema import INBOX, LOG, PODS, TEXTS
 from learngate.events.submitted import RollbackRequested, TextErased
 from learngate.worker import inbox_clearing
 from tests.worker.bench import DEADLINE
@@ -36,6 +36,15 @@ def test_what_the_stream_brought_is_committed_and_shown_without_being_read_again
     bench.projector.notice(bench.db[LOG].find_one({"pod": bench.pod, "seq": 2}), None)
     bench.projector.turn(bench.pod)
     assert (bench.version(proposal.version)["content"], bench.waiting()) == (proposal.content, 1)
+
+
+def test_the_projector_reads_by_index_what_the_stream_left_out(bench):
+    bench.send(*(bench.seal("agent", bench.opinion()) for _ in range(3)))
+    bench.worker.drain()
+    for seq in (2, 4):
+        bench.projector.notice(bench.db[LOG].find_one({"pod": bench.pod, "seq": seq}), None)
+    bench.projector.turn(bench.pod)
+    assert (bench.db[PODS].find_one({"_id": bench.pod})["seq"], bench.projector.halted) == (4, {})
 
 
 def test_the_inbox_is_cleared_later_and_a_crash_before_that_commits_nothing_twice(bench, unread):

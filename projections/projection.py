@@ -86,6 +86,7 @@ class Projection:
         known = len(before.key_changes) if before.engine == after.engine else 0
         self._put(KEY_CHANGES, documents.key_change_documents(pod, after, known))
         self._put(ACTIVE, (documents.active_document(pod, after, kind, fetch) for kind in sorted(self._kinds)))
+        self._store.finish()  # Apps need not wait for the rest.
         # First, so that whoever sees a verdict can see its measurements.
         self._put(MEASUREMENTS, (documents.measurements_document(pod, after, id) for id in changed))
         self._put(VERSIONS, (documents.version_document(pod, after, id, fetch) for id in changed))

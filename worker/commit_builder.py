@@ -28,6 +28,14 @@ _STAMP = 8
 
 
 @dataclass
+class Aliases:
+    """The fingerprints that earlier worker keys gave, by this key's fingerprint of the same content."""
+
+    fingerprints: dict[str, str] = field(default_factory=dict)
+    versions_read: set[str] = field(default_factory=set)
+
+
+@dataclass
 class CommitBuilder:
     """Takes one pod's envelopes through the gate, and signs a commit for each.
 
@@ -41,10 +49,7 @@ class CommitBuilder:
     fetch: Callable[[str], Texts]
     entries: list[Entry] = field(default_factory=list)
     texts: dict[str, Texts] = field(default_factory=dict)
-    # The fingerprints that earlier worker keys gave, by this key's fingerprint of the same content.
-    aliases: dict[str, str] = field(default_factory=dict)
-    # The versions that `aliases` has been learned from.
-    aliased: set[str] = field(default_factory=set)
+    aliases: Aliases = field(default_factory=Aliases)
 
     def is_genuine(self, envelope: Envelope, digest: str) -> bool:
         known = not self.state.seq or envelope.author in self.state.keys
@@ -146,7 +151,7 @@ class CommitBuilder:
 
     def _fingerprint(self, _version: str, field: Print, content: str) -> str:
         mine = self._keyed(field, content)
-        return self.aliases.get(mine, mine)
+        return self.aliases.fingerprints.get(mine, mine)
 
     def _keyed(self, field: Print, content: str) -> str:
         # Keyed, so that nobody can confirm a guess at an erased text from the chain.
@@ -154,17 +159,18 @@ class CommitBuilder:
 
     def learn_aliases(self) -> None:
         """After a rotation or a restore, content that was seen before must keep the fingerprints that it had."""
-        known = {None, *self.aliases.values()}
+        aliases = self.aliases.fingerprints
+        known = {None, *aliases.values()}
         forms: dict[Print, Callable[[str, Format], str]] = {"fingerprint": identity, "likeness": likeness}
         # Each version of this key's own content is passed over unread, since reading many would hold up a restart.
         mine = self.signer.public[:_STAMP]
         ids = {id for content in self.state.seen if not content.startswith(mine) for id in self.state.seen[content]}
-        for version in (self.state.versions[id] for id in sorted(ids - self.aliased)):
-            self.aliased.add(version.id)
+        for version in (self.state.versions[id] for id in sorted(ids - self.aliases.versions_read)):
+            self.aliases.versions_read.add(version.id)
             for name, form in forms.items():
                 theirs = getattr(version, name)
                 if theirs in known or theirs.startswith(mine):
                     continue
                 if (text := self._content(version)) is not None:
-                    self.aliases[self._keyed(name, form(text, self.state.policy.kinds[version.kind].format))] = theirs
+                    aliases[self._keyed(name, form(text, self.state.policy.kinds[version.kind].format))] = theirs
                     known.add(theirs)

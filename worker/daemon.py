@@ -8,6 +8,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import lru_cache
 from typing import Literal
 
 from bson import Timestamp
@@ -21,12 +22,13 @@ from learngate.events.signing import Signer
 from learngate.events.store import halts, inbox, log
 from learngate.events.store.inbox_guard import InboxGuard
 from learngate.events.store.schema import INBOX, LOG, META, Db, Document
+from learngate.events.submission import Envelope
 from learngate.events.submitted import TextErased
 from learngate.gate.state import State
 from learngate.worker import brakes
 from learngate.worker.chains import Chains, CutShort, Filed
 from learngate.worker.clock import SteadyClock
-from learngate.worker.commit_builder import CommitBuilder
+from learngate.worker.commit_builder import Aliases, CommitBuilder
 from learngate.worker.inbox_clearing import InboxClearing
 from learngate.worker.intake import Altered
 from learngate.worker.rate_limits import RateLimits
@@ -61,7 +63,8 @@ class Worker(Daemon):
         self._declared: set[str] = set()
         self._inbox = InboxGuard(db)
         self._indexed = True
-        self._aliases: defaultdict[str, tuple[dict[str, str], set[str]]] = defaultdict(lambda: ({}, set()))
+        self._backlogged: set[str] = set()
+        self._aliases: defaultdict[str, Aliases] = defaultdict(Aliases)
         self._rates: defaultdict[str, RateLimits] = defaultdict(RateLimits)
         self._clearing = InboxClearing(db)
 
@@ -104,18 +107,11 @@ class Worker(Daemon):
             return False
         try:
             if heard:
-                more = self._commit(pod, inbox.Batch(heard, more=False), drained_at=None, is_new=True)
-                self._rates[pod].drained_at = heard[0].arrived
-                return more
-            if is_urgent and (ahead := self._brakes(pod)).items:
-                if self._commit(pod, ahead, drained_at=None):
-                    self.urgent.add(pod)
+                return self._take_heard(pod, heard)
+            # In a flood the change stream falls behind too, so it may not have come to a brake yet.
+            if (is_urgent or pod in self._backlogged) and self._take_brakes(pod):
                 return pod not in self.halted
-            # Read first: only what was due before the inbox was found drained may expire.
-            drained_at = self._clock()
-            more = self._commit(pod, inbox.take(self.db, pod, _BATCH), drained_at)
-            self._clearing.clear(pod)
-            return more
+            return self._take_oldest(pod)
         except log.Conflict:
             self.urgent.update([pod] * is_urgent)
             raise
@@ -153,8 +149,30 @@ class Worker(Daemon):
         is_due = pod in self._chains.due and self._chains.due[pod] <= self._clock()
         return [] if is_due or (is_urgent and len(items) > 1) else items
 
+    def _take_heard(self, pod: str, heard: list[inbox.Waiting]) -> bool:
+        """Their ids are not looked up. A repeat collides in the log, and is then read by index."""
+        more = self._commit(pod, inbox.Batch(heard, more=False), look_up=[])
+        self._rates[pod].drained_at = heard[0].arrived
+        return more
+
+    def _take_brakes(self, pod: str) -> bool:
+        """Commit what goes ahead of the pod's backlog. False if nothing does."""
+        ahead = self._brakes(pod)
+        if ahead.items and self._commit(pod, ahead, ahead.envelopes):
+            self.urgent.add(pod)
+        return bool(ahead.items)
+
+    def _take_oldest(self, pod: str) -> bool:
+        drained_at = self._clock()  # Read first: only what was due before the inbox was found drained may expire.
+        batch = inbox.take(self.db, pod, _BATCH)
+        if more := self._commit(pod, batch, batch.envelopes, drained_at):
+            self._backlogged.add(pod)
+        else:
+            self._backlogged.discard(pod)
+        self._clearing.clear(pod)
+        return more
+
     def _brakes(self, pod: str) -> inbox.Batch:
-        """What goes ahead of the pod's backlog."""
         self._chains.catch_up(pod, [], halted=pod in self._declared)
         state = self._chains.state(pod)
         if self._is_outsider(state):  # It can commit nothing until an operator's submission has registered it.
@@ -163,12 +181,12 @@ class Worker(Daemon):
             return inbox.Batch([item for item in items if item.envelope and key in item.envelope.body], more=False)
         return brakes.up_to_the_brakes(state, inbox.take(self.db, pod, _BATCH, brakes.keys_that_may_brake(state)))
 
-    def _commit(self, pod: str, batch: inbox.Batch, drained_at: int | None, *, is_new: bool = False) -> bool:
-        """Take a batch to the log. True if more waits. `drained_at` is when the read of the inbox began, if any.
+    def _commit(self, pod: str, batch: inbox.Batch, look_up: list[Envelope], drained_at: int | None = None) -> bool:
+        """Take a batch to the log. True if more waits.
 
-        The ids of a batch that `is_new` are not looked up. A repeat collides in the log, and is then read by index.
+        `look_up` has the envelopes that may be in the log already. `drained_at` is when the read of the inbox began.
         """
-        filed = self._chains.catch_up(pod, [] if is_new else batch.envelopes, halted=pod in self._declared)
+        filed = self._chains.catch_up(pod, look_up, halted=pod in self._declared)
         if pod in self._declared:
             halts.lift(self.db, pod)
             self._declared.discard(pod)
@@ -204,15 +222,14 @@ class Worker(Daemon):
 
     def _builder(self, pod: str) -> CommitBuilder:
         state = self._chains.state(pod)
-        aliases, aliased = self._aliases[pod] if state.seq else ({}, set[str]())
         return CommitBuilder(
             self._signer,
             pod,
             state.ledger or self._chains.ledger,
             state,
-            lambda source: log.texts_of(self.db, pod, [source]).get(source, {}),
-            aliases=aliases,
-            aliased=aliased,
+            # A turn's proposals mostly have one parent.
+            lru_cache(maxsize=4)(lambda source: log.texts_of(self.db, pod, [source]).get(source, {})),
+            aliases=self._aliases[pod] if state.seq else Aliases(),
         )
 
     def _take_all(

@@ -92,6 +92,16 @@ def test_only_a_genuine_brake_interrupts_a_turn(bench, monkeypatch, is_genuine):
     assert sum(seq < bench.receipt(rollback)["seq"] for seq in seqs(bench, backlog)) == (1 if is_genuine else 5)
 
 
+def test_behind_a_backlog_a_brake_does_not_wait_for_the_change_stream(bench, monkeypatch):
+    monkeypatch.setattr(daemon, "_BATCH", 2)
+    active, backlog = bench.promote(), flood(bench)
+    assert bench.worker.turn(bench.pod)
+    bench.send(rollback := bench.seal("reviewer", RollbackRequested(version=active, reason="Worse.")))
+    while bench.worker.turn(bench.pod):
+        pass
+    assert sum(seq < bench.receipt(rollback)["seq"] for seq in seqs(bench, backlog)) == 2
+
+
 def limit(bench, **rates):
     bench.submit("operator", PolicySet(policy=POLICY.model_copy(update=rates)))
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from learngate.events.signing import Signer
 from learngate.events.submitted import EvidenceRecorded, KeySet
+from learngate.worker.commit_builder import Aliases
 from tests.compatibility.stories.common import abandon, live, new_pod, refused, small, trial
 from tests.compatibility.stories.engine2.common import TIE, WIN, attempt, set_kind, short_race
 from tests.compatibility.stories.engine2.contents import LOCK
@@ -83,7 +84,7 @@ def rotation():
         added = KeySet(name=name, key=worker.public, role="worker")
         # A worker signs no statement in the commit that revokes it, so the next makes a commit for them.
         pod.submit(added, *[old.model_copy(update={"revoked": True})] * (name == "second"), by="operator")
-        pod.builder = replace(pod.builder, signer=worker, aliases={}, aliased=set())
+        pod.builder = replace(pod.builder, signer=worker, aliases=Aliases())
         pod.builder.learn_aliases()
         pod.pass_time()
         abandon(pod, pod.propose(content=pod.contents[vetoed].upper().replace("TEAM", "team")))

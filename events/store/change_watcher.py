@@ -12,6 +12,7 @@ from typing import cast
 from bson import Timestamp, decode_all
 from bson.errors import InvalidBSON
 from pymongo.collection import Collection
+from pymongo.command_cursor import RawBatchCommandCursor
 from pymongo.errors import PyMongoError
 from tenacity import Retrying, retry_if_exception_type, stop_when_event_set, wait_exponential, wait_random
 
@@ -123,7 +124,8 @@ class ChangeWatcher:
         limit = options.timeout or options.pool_options.socket_timeout or math.inf
         heartbeat = min(_HEARTBEAT_SECONDS, limit / 2)
         # Not `watch`, which hides where one batch ends and the next fetch begins.
-        with self._collection.aggregate_raw_batches(self._pipeline, maxAwaitTimeMS=int(heartbeat * 1000)) as stream:
+        opened = self._collection.aggregate_raw_batches(self._pipeline, maxAwaitTimeMS=int(heartbeat * 1000))
+        with cast(RawBatchCommandCursor[Document], opened) as stream:  # The driver declares another class.
             self.refusal = None
             self._sharded = self._collection.database.client.is_mongos
             self.trusted_until = time.monotonic() + 2 * _HEARTBEAT_SECONDS

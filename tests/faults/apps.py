@@ -9,7 +9,7 @@ import time
 from contextlib import closing, suppress
 from functools import partial
 
-from learngate.events.errors import RateLimited
+from learngate.events.errors import RateLimited, Refused
 from learngate.events.store.schema import ACTIVE, LOG
 from learngate.events.submitted import EvidenceRecorded, KeySet, Result
 from learngate.projections.replay import rebuild
@@ -210,6 +210,8 @@ class Apps:
         except RateLimited as error:
             time.sleep(error.retry_after)
             return False
+        except Refused as refusal:  # The rest of its flood may have filled the key's open places. Its id was free.
+            self._expect(refusal.code == "limit", f"a dropped submission was refused as {refusal.code}")
         return True
 
 

@@ -6,12 +6,13 @@ ends at. The audit never reads them. They are pickles, so the file is as private
 
 import hashlib
 import pickle
+import shutil
 import sqlite3
 import sys
 import time
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
 from typing import Any, NamedTuple
 
 import pydantic
@@ -22,6 +23,7 @@ from learngate.events.store.schema import Db
 
 # A pod waits this many times as long as its last save took, so that a large one cannot keep its daemon busy.
 _INTERVAL_FACTOR, _LEAST_INTERVAL_SECONDS = 50, 2.0
+_MOST_BUFFERED_BYTES = 4 * 2**20
 
 
 class Snapshot(NamedTuple):
@@ -44,6 +46,7 @@ class Snapshots:
 
     def __init__(self, path: Path | None = None, build: str = "") -> None:
         self._build = build
+        self._folder = str(path.parent) if path else None
         self._unsaved: dict[str, Snapshot] = {}
         self._next_save: dict[str, float] = {}
         self._file: sqlite3.Connection | None = None
@@ -53,16 +56,20 @@ class Snapshots:
 
     def places(self) -> dict[str, tuple[int, int | None]]:
         """The seq and the due time of each pod's snapshot."""
-        rows = self._run("SELECT pod, seq, due FROM snapshots WHERE build = ?", [(self._build,)])
+        rows = self._select("SELECT pod, seq, due FROM snapshots WHERE build = ?", self._build)
         return {pod: (seq, due) for pod, seq, due in rows}
 
     def load(self, db: Db, pod: str, most: int = 2**53) -> Any:
         """The value that was saved at seq `most` or before, or None."""
-        query = "SELECT seq, hash, digest, value FROM snapshots WHERE pod = ? AND build = ? AND seq <= ?"
-        for seq, hash, digest, value in self._run(query, [(pod, self._build, most)]):
-            if _digest(seq, hash, value) == digest and log.holds(db, pod, seq, hash):
-                with suppress(Exception):  # A library's classes may have changed.
-                    return pickle.loads(value)
+        query = "SELECT rowid, seq, hash, digest FROM snapshots WHERE pod = ? AND build = ? AND seq <= ?"
+        for row, seq, hash, digest in self._select(query, pod, self._build, most):
+            if self._file and isinstance(seq, int) and isinstance(hash, str) and log.holds(db, pod, seq, hash):
+                # The row may be damaged, or a library's classes may have changed.
+                with suppress(Exception), self._buffer() as data:
+                    with self._file.blobopen("snapshots", "value", row, readonly=True) as blob:
+                        shutil.copyfileobj(blob, data)
+                    if _digest(seq, hash, data) == digest:
+                        return pickle.load(data)
         return None
 
     def note(self, pod: str, snapshot: Snapshot) -> None:
@@ -73,24 +80,35 @@ class Snapshots:
     def save(self, *, every: bool = False) -> None:
         """Write the noted snapshots of the pods whose interval has passed, or `every` one."""
         pods = [pod for pod in self._unsaved if every or self._next_save.get(pod, 0) < time.monotonic()]
-        if pods:
-            self._run("REPLACE INTO snapshots VALUES (?, ?, ?, ?, ?, ?, ?)", map(self._row, pods))
-
-    def _row(self, pod: str) -> tuple[object, ...]:
-        start, (seq, hash, due, value) = time.monotonic(), self._unsaved.pop(pod)
-        data = pickle.dumps(value)
-        digest = _digest(seq, hash, data)
-        self._next_save[pod] = start + max(_LEAST_INTERVAL_SECONDS, _INTERVAL_FACTOR * (time.monotonic() - start))
-        return pod, self._build, seq, hash, due, digest, data
-
-    def _run(self, statement: str, arguments: Iterable[tuple[object, ...]]) -> list[Any]:
-        if file := self._file:
+        if pods and (file := self._file):
             try:
                 with file:
-                    return [row for each in arguments for row in file.execute(statement, each)]
-            except sqlite3.Error as error:
+                    for pod in pods:
+                        self._write(file, pod)
+            except (OSError, sqlite3.Error) as error:
                 note_full_disk(error, "snapshots")
-        return []
+
+    def _write(self, file: sqlite3.Connection, pod: str) -> None:
+        start, (seq, hash, due, value) = time.monotonic(), self._unsaved.pop(pod)
+        with self._buffer() as data:
+            pickle.dump(value, data)
+            size = data.tell()
+            fields = (pod, self._build, seq, hash, due, _digest(seq, hash, data), size)
+            row = file.execute("REPLACE INTO snapshots VALUES (?, ?, ?, ?, ?, ?, zeroblob(?))", fields).lastrowid
+            with file.blobopen("snapshots", "value", row or 0) as blob:
+                shutil.copyfileobj(data, blob)
+        self._next_save[pod] = start + max(_LEAST_INTERVAL_SECONDS, _INTERVAL_FACTOR * (time.monotonic() - start))
+
+    def _buffer(self) -> SpooledTemporaryFile[bytes]:
+        """A large pod's pickle goes through the disk: in memory, its copies would double the daemon's peak."""
+        return SpooledTemporaryFile(_MOST_BUFFERED_BYTES, dir=self._folder)
+
+    def _select(self, query: str, *arguments: object) -> list[Any]:
+        try:
+            return self._file.execute(query, arguments).fetchall() if self._file else []
+        except sqlite3.Error as error:
+            note_full_disk(error, "snapshots")
+            return []
 
 
 def _open(path: Path) -> sqlite3.Connection:
@@ -110,7 +128,9 @@ def _open(path: Path) -> sqlite3.Connection:
     return file
 
 
-def _digest(seq: object, hash: object, value: object) -> str:
-    digest = hashlib.sha256(f"{seq} {hash} ".encode())
-    digest.update(value if isinstance(value, bytes) else b"")
-    return digest.hexdigest()
+def _digest(seq: int, hash: str, data: SpooledTemporaryFile[bytes]) -> str:
+    """It leaves `data` at its start."""
+    data.seek(0)
+    digest = hashlib.file_digest(data, lambda: hashlib.sha256(f"{seq} {hash} ".encode())).hexdigest()
+    data.seek(0)
+    return digest

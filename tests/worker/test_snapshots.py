@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from learngate.daemon import snapshots
 from learngate.daemon.snapshots import Snapshots
 from learngate.events.store import halts, log
 from learngate.events.store.schema import LOG, TEXTS
@@ -41,7 +42,9 @@ def restart(bench, tmp_path, monkeypatch):
     return run
 
 
-def test_a_restart_reads_only_what_came_after_the_snapshot(bench, restart):
+@pytest.mark.parametrize("buffered", [100, 2**20])
+def test_a_restart_reads_only_what_came_after_the_snapshot(bench, restart, monkeypatch, buffered):
+    monkeypatch.setattr(snapshots, "_MOST_BUFFERED_BYTES", buffered)
     version = bench.propose()
     read = restart()
     bench.submit("verifier", *bench.results(version))

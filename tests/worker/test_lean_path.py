@@ -1,12 +1,16 @@
 """Turns that take their documents from the change stream, played one step at a time."""
 
+from contextlib import closing
+
 import pytest
 
 from learngate.daemon import heard
 from learngate.events.store import inbox, log
+from learngate.events.store.change_watcher import ChangeWatcher
 from learngate.events.store.schema import INBOX, LOG, PODS, TEXTS
 from learngate.events.submitted import RollbackRequested, TextErased
 from learngate.worker import inbox_clearing
+from tests.stories import eventually
 from tests.worker.bench import DEADLINE
 
 
@@ -45,6 +49,18 @@ def test_the_projector_reads_by_index_what_the_stream_left_out(bench):
         bench.projector.notice(bench.db[LOG].find_one({"pod": bench.pod, "seq": seq}), None)
     bench.projector.turn(bench.pod)
     assert (bench.db[PODS].find_one({"_id": bench.pod})["seq"], bench.projector.halted) == (4, {})
+
+
+def test_the_stream_brings_everything_in_order_though_its_reader_never_waits(bench):
+    ids, sent = [], [bench.seal("agent", bench.opinion()) for _ in range(4)]
+    mine = {"fullDocument.pod": bench.pod}
+    with closing(ChangeWatcher(bench.db[INBOX], mine, lambda document, _: ids.append(document["id"]))) as watcher:
+        assert watcher.listening.wait(60)
+        bench.send(sent[0])
+        eventually(lambda: ids)
+        bench.send(*sent[1:])
+        eventually(lambda: len(ids) >= len(sent))
+    assert ids == [envelope.id for envelope in sent]
 
 
 def test_the_inbox_is_cleared_later_and_a_crash_before_that_commits_nothing_twice(bench, unread):

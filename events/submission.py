@@ -101,12 +101,17 @@ def seal(
             if (value := fields.get(name)) is not None:
                 fields[name] = refer(value) if isinstance(value, str) else [refer(text) for text in value]
         sealed.append(fields)
-    chosen = id or os.urandom(16).hex()
-    body = to_json({"domain": DOMAIN, "ledger": ledger, "pod": pod, "id": chosen, "events": sealed})
-    signature = signer.sign(signed_message(ledger, pod, chosen, submission_digest(signer.public, chosen, body)))
-    envelope = Envelope(pod, signer.public, chosen, signature, body, to_json(texts))
+    envelope = signed_envelope(signer, ledger, pod, id or os.urandom(16).hex(), to_json(sealed), to_json(texts))
     check_size(envelope)
     return envelope
+
+
+def signed_envelope(signer: Signer, ledger: str, pod: str, id: str, events: bytes, texts: bytes) -> Envelope:
+    """`events` is the JSON of a list of events that hold only references, and `texts` the JSON of their texts."""
+    head = to_json({"domain": DOMAIN, "ledger": ledger, "pod": pod, "id": id})
+    body = b'%b,"events":%b}' % (head[:-1], events)
+    signature = signer.sign(signed_message(ledger, pod, id, submission_digest(signer.public, id, body)))
+    return Envelope(pod, signer.public, id, signature, body, texts)
 
 
 def parse_submission(body: str | bytes, *, is_strict_json: bool = False) -> Submission:

@@ -12,7 +12,7 @@ from pydantic_core import SchemaSerializer, core_schema, from_json
 
 from learngate.events.privacy import screen
 from learngate.events.signing import Signer
-from learngate.events.submission import DOMAIN, Envelope, signed_message, submission_digest
+from learngate.events.submission import Envelope, signed_envelope
 from learngate.events.submitted import OutcomeRecorded, RunServed
 from learngate.events.texts import SALT_LENGTH, WITHHELD, Texts, digest_of
 
@@ -61,10 +61,9 @@ def without_reward(line: bytes) -> bytes:
 def envelope_of(signer: Signer, ledger: str, pod: str, id: str, lines: Sequence[bytes]) -> Envelope:
     """Sign the lines as one submission. The same lines and id give the same bytes in any process."""
     _, events, texts = zip(*(line[:-1].split(b"\t") for line in lines), strict=True)
-    head = _to_json({"domain": DOMAIN, "ledger": ledger, "pod": pod, "id": id})
-    body = b'%b,"events":[%b]}' % (head[:-1], b",".join(events))
-    signature = signer.sign(signed_message(ledger, pod, id, submission_digest(signer.public, id, body)))
-    return Envelope(pod, signer.public, id, signature, body, b"{%b}" % b",".join(filter(None, texts)))
+    return signed_envelope(
+        signer, ledger, pod, id, b"[%b]" % b",".join(events), b"{%b}" % b",".join(filter(None, texts))
+    )
 
 
 def _line(event: bytes, texts: bytes) -> bytes:

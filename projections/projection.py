@@ -124,7 +124,7 @@ class Projection:
         stamp = {"pod": self.pod, "seq": self.state.seq}
         stamped = (document | stamp for document in some if document)
         # A version may hold a quarter of a megabyte.
-        while batch := list(islice(stamped, 50 if view == VERSIONS else 5_000)):
+        while batch := list(islice(stamped, 50 if view == VERSIONS else 1_000)):
             self._store.put(view, batch)
 
 

@@ -8,6 +8,7 @@ import bson
 from pymongo import InsertOne, ReplaceOne
 
 from learngate.events.store import log
+from learngate.events.store.bulk_replacement import replace_or_insert
 from learngate.events.store.ordered_writes import FEW, Write, in_one_call
 from learngate.events.store.schema import ACTIVE, EVIDENCE, Db, Document
 
@@ -16,7 +17,7 @@ class ViewStore(Protocol):
     def get(self, view: str, ids: Collection[str]) -> dict[str, Document]: ...
 
     def put(self, view: str, documents: list[Document]) -> None:
-        """Each document has `_id`, `pod`, and the `seq` that it reflects."""
+        """Each document has an `_id`. All have the same `pod`, and the same `seq`, which they reflect."""
 
     def finish(self) -> None:
         """Return once all that was put is stored, in the order in which it was put."""
@@ -29,27 +30,34 @@ class MongoViews:
         self._db = db
         self._verify = verify
         self._held: list[tuple[str, list[Document]]] = []
+        self._found: dict[str, set[str]] = {}
 
     def get(self, view: str, ids: Collection[str]) -> dict[str, Document]:
         found = {document["_id"]: document for document in self._db[view].find({"_id": {"$in": list(ids)}})}
         self._verify()
+        self._found[view] = set(found)
         return found
 
     def put(self, view: str, documents: list[Document]) -> None:
         self._held.append((view, documents))
         if sum(len(some) for _, some in self._held) > FEW:
-            self._write_one_by_one()
+            self._write_by_view()
 
     def finish(self) -> None:
         name = self._db.name
         writes = [_write(view, each, f"{name}.{view}") for view, some in self._held for each in some]
         if len(self._held) > 1 and in_one_call(self._db, writes):
             self._held = []
-        self._write_one_by_one()
+        self._write_by_view()
 
-    def _write_one_by_one(self) -> None:
+    def _write_by_view(self) -> None:
         held, self._held = self._held, []
         for view, documents in held:
+            # Of a view that was just read, it is known which documents are new.
+            if view in self._found and replace_or_insert(
+                self._db[view], documents, self._found[view], _older_than(documents[0])
+            ):
+                continue
             with log.suppress_duplicates():
                 self._db[view].bulk_write([_write(view, each) for each in documents], ordered=False)
                 continue
@@ -69,8 +77,11 @@ def _write(view: str, document: Document, namespace: str | None = None) -> Write
     if view == EVIDENCE:  # These never change, and an insert costs a fifth of an upsert.
         return InsertOne(document, namespace)
     # Where a newer document stands, the upsert collides with it: a slow projector never takes a view back.
-    older = {"_id": document["_id"], "pod": document["pod"], "seq": {"$lt": document["seq"]}}
-    return ReplaceOne(older, document, upsert=True, namespace=namespace)
+    return ReplaceOne({"_id": document["_id"]} | _older_than(document), document, upsert=True, namespace=namespace)
+
+
+def _older_than(document: Document) -> Document:
+    return {"pod": document["pod"], "seq": {"$lt": document["seq"]}}
 
 
 def scratch_database() -> sqlite3.Connection:

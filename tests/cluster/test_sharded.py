@@ -47,8 +47,11 @@ def test_partitioned_daemons_serve_pods_on_both_shards(deployment, site):
         team.baseline = team.operator.seed("prompt", BASE)
         promoted = promote(team, f"{BASE}Be kind.\n")
         eventually(lambda team=team, promoted=promoted: team.app.active("prompt").id == promoted.id)
-        team.app.serve("prompt", situation="a review").outcome("accepted")
-        team.app.flush()
+        for situations in (20, 30):  # Enough to be written in bulk, to both shards.
+            for n in range(situations):
+                team.app.serve("prompt", situation=f"review {n}").outcome("accepted")
+            team.app.flush()
+        assert [team.agent.recall("prompt", f"review {n}").accepted for n in (0, 29)] == [2, 1]
         assert team.operator.rollback("prompt", reason="Too kind").id == team.baseline.id
         team.operator.erase(promoted.id, reason="A test")
         assert team.auditor.version(promoted.id).content is None

@@ -31,7 +31,8 @@ def wheel(request, tmp_path_factory):
         (checkout / "learngate" / name).unlink()
         (checkout / "learngate" / name).write_text(f"../{name}")
     done = subprocess.run([sys.executable, "-m", "build", "--no-isolation"], cwd=checkout, capture_output=True)
-    assert done.returncode == 0, (done.stdout + done.stderr).decode()
+    output = (done.stdout + done.stderr).decode()
+    assert done.returncode == 0 and "Package would be ignored" not in output, output
     with zipfile.ZipFile(next((checkout / "dist").glob("*.whl"))) as archive:
         yield archive
 

@@ -106,6 +106,18 @@ def test_a_printed_report_has_each_dot_beside_its_label_and_its_texts_open(page,
     assert texts.count("Rule 8.") == 2  # In the diff, and in the whole text.
 
 
+def test_a_printed_report_keeps_the_learning_curve_with_its_headings(page, team, tmp_path):
+    promote(team, f"{BASE}One.\n")
+    (tmp_path / "report.html").write_text("".join(report(team.operator).html), encoding="utf-8")
+    page.goto((tmp_path / "report.html").as_uri())
+    # This leaves room on the first sheet for the headings, and none for the chart.
+    page.add_style_tag(content="#learning { margin-top: 850px; } main > :has(~ #learning) { display: none; }")
+    with pdfplumber.open(io.BytesIO(page.pdf(format="A4"))) as printed:
+        sheets = [sheet.extract_text() for sheet in printed.pages]
+    [with_heading] = [text for text in sheets if "Learning curve" in text]
+    assert "higher is better" in with_heading
+
+
 def is_in_tree(word, sheet):
     """Whether a dot, which is a circle of 14 pixels or 10.5 points, stands to the left of the word."""
     dots = (each for each in sheet.curves if abs(each["width"] - 10.5) < 0.5 and abs(each["height"] - 10.5) < 0.5)

@@ -79,7 +79,12 @@ def group(name: str, about: str, example: str) -> typer.Typer:
 
 
 def connect(pod: str, key: str | None, timeout: float | None = None) -> "Client":
-    return learngate.connect(pod, key, timeout=timeout)
+    try:
+        return learngate.connect(pod, key, timeout=timeout)
+    except learngate.NotFound as error:
+        if error.code != "unknown_key":
+            raise
+        raise learngate.NotFound(f"{error.message} Name a key with --as.", error.code) from None
 
 
 def _print_version(wanted: bool) -> None:

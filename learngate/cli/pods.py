@@ -211,7 +211,7 @@ def new_key(
     public = made.signer.public
     text = f"{'Kept' if was_there else 'Made'} {path}."
     text += f" It trusts only the pod with the root {root[:16]}." if root else ""
-    text += f" {'Unless that is done, an' if was_there else 'An'} operator registers it with:\n"
+    text += f" {'If the pod does not know it yet, an' if was_there else 'An'} operator registers it with:\n"
     text += f"  learngate keys add {pod} {name} --role {role} --public {public}"
     answer(as_json, {"name": name, "role": role, "key": public, "file": str(path), "root": root}, text)
 

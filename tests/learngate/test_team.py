@@ -212,6 +212,12 @@ def test_a_reader_that_names_no_key_gets_the_best_that_still_works(team, join):
     assert f'Did you mean "{team.pod}"' in member.run("history", team.pod + "x").err
 
 
+def test_a_member_whose_key_is_not_named_after_its_role_is_told_how_to_use_it(team, join):
+    member = join(team, "alice", "reviewer")
+    refused = member.run("veto", team.pod, team.baseline.id, "--reason", "No")
+    assert refused.status == 2 and "alice. Name a key with --as." in refused.err
+
+
 def test_an_app_outlasts_its_server_and_refuses_a_forged_view(team, join, authority, tmp_path):
     with Server(team.home, tmp_path, flags=authority.flags(tmp_path)) as server:
         member = join(team, "web", "app", home=Home(tmp_path / "web", server.url))

@@ -206,12 +206,13 @@ class Worker(Daemon):
             builder.let_time_pass(drained_at)
             self._rates[pod].drained_at = drained_at
         self._write(pod, builder, repeats)
+        # The founding may have named a worker that has since stopped. `init` reads the key once the founding is gone.
+        if done and not builder.state.seq:
+            self._announce()
         self._clearing.add(pod, done)
         if len(done) > len(builder.entries) or any(map(_leaves_out_a_text, builder.entries)):
             self._clearing.clear(pod)  # What is erased or was not taken must not stay behind in the inbox.
         self._rates[pod].announce(self.db, pod, builder.state)
-        if done and not builder.state.seq:  # The founding may have named a worker that has since stopped.
-            self._announce()
         return more
 
     def _declare(self, pod: str, why: str, lost: Head | None = None) -> None:

@@ -8,13 +8,15 @@ from pathlib import Path
 import pytest
 
 import learngate
+from learngate.admin.founding import announced_worker
 from learngate.events.errors import Unavailable
 from learngate.events.signing import Signer
+from learngate.events.store import inbox
 from learngate.events.submitted import KeySet
 from learngate.projections.daemon import Projector
 from learngate.worker.daemon import Worker
 from tests.stories import eventually
-from tests.worker.bench import Only
+from tests.worker.bench import Bench, Only
 
 
 @contextmanager
@@ -41,6 +43,24 @@ def test_init_registers_the_running_worker_though_another_started_later(server, 
         with learngate.connect(pod, "operator", home=server.home.path) as operator:
             assert [key["key"] for key in operator.keys() if key["role"] == "worker"] == [signer.public]
             assert operator.seed("prompt", "Be brief.\n").status == "active"
+
+
+def test_a_worker_announces_its_key_before_it_drops_a_founding_that_names_another(server, monkeypatch):
+    bench = Bench(server)
+    running_key = Signer.generate()
+    bench.worker = bench.new_worker(running_key)
+    bench.worker.drain()
+    bench.new_worker().drain()
+    announced, discard = [], inbox.discard
+
+    def watched(db, *arguments):
+        announced.append(announced_worker(server["admin"]))  # `init` reads this once the founding is gone.
+        discard(db, *arguments)
+
+    monkeypatch.setattr(inbox, "discard", watched)
+    bench.send(bench.founding())
+    bench.worker.drain()
+    assert announced == [running_key.public]
 
 
 def test_init_says_so_when_no_worker_runs(server, pod):

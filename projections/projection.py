@@ -123,7 +123,7 @@ class Projection:
     def _put(self, view: str, some: Iterable[Document | None]) -> None:
         stamp = {"pod": self.pod, "seq": self.state.seq}
         stamped = (document | stamp for document in some if document)
-        # A version may hold a quarter of a megabyte.
+        # A version may hold a megabyte. A batch of situations, at up to 5 kB each, should fit in one statement.
         while batch := list(islice(stamped, 50 if view == VERSIONS else 1_000)):
             self._store.put(view, batch)
 

@@ -2,6 +2,7 @@
 
 import signal
 import time
+from contextlib import suppress
 
 import bson
 import pytest
@@ -44,6 +45,32 @@ def rolled_back(node, site, collection):
     return [document for file in files for document in bson.decode_all(file.read_bytes())]
 
 
+def insert_on_the_primary_alone(old, others, collection, failing=None):
+    """Stop replication just before a worker adds to `collection`. Meanwhile, inserts into `failing` fail.
+
+    The insert that is held may be the slower worker's copy of a stored document. That adds nothing, and no worker gets
+    any further without a majority, so replication goes on and another insert is held.
+    """
+    for _ in range(20):
+        held = old.fail_point("hangDuringBatchInsert", "alwaysOn", nss=collection.full_name)
+        old.command("waitForFailPoint", "hangDuringBatchInsert", timesEntered=held + 1, maxTimeMS=PATIENCE * 1000)
+        for node in others:
+            node.fail_point("stopReplProducer", "alwaysOn")
+        shared, added = collection.count_documents({}), False
+        if failing is not None:
+            old.fail_point("failCollectionInserts", "alwaysOn", collectionNS=failing.full_name)
+        old.fail_point("hangDuringBatchInsert", "off")
+        with suppress(AssertionError):
+            added = eventually(lambda shared=shared: collection.count_documents({}) > shared, 3)
+        time.sleep(1)  # A chance for a client or a daemon to believe it.
+        old.fail_point("failCollectionInserts", "off")
+        if added:
+            return
+        for node in others:
+            node.fail_point("stopReplProducer", "off")
+    pytest.fail(f"no insert that was held added to {collection.name}")
+
+
 def test_killing_the_primary_loses_nothing(deployment, traffic):
     with traffic:
         traffic.go_on(EVENTS // 2)
@@ -62,16 +89,7 @@ def test_commits_that_a_cut_off_primary_rolls_back_were_never_promised_or_shown(
         old = primary(deployment.nodes)
         others = [node for node in deployment.nodes if node is not old]
         rollbacks, log = old.command("replSetGetRBID")["rbid"], old.client[site.database][LOG]
-
-        # A worker is held just before it appends, so that what the others miss includes commits.
-        held = old.fail_point("hangDuringBatchInsert", "alwaysOn", nss=log.full_name)
-        old.command("waitForFailPoint", "hangDuringBatchInsert", timesEntered=held + 1, maxTimeMS=PATIENCE * 1000)
-        for node in others:
-            node.fail_point("stopReplProducer", "alwaysOn")
-        shared = log.count_documents({})
-        old.fail_point("hangDuringBatchInsert", "off")
-        eventually(lambda: log.count_documents({}) > shared)
-        time.sleep(1)  # A chance for a client or a daemon to believe them.
+        insert_on_the_primary_alone(old, others, log)
 
         old.process.send_signal(signal.SIGSTOP)
         # The workers go too, or their driver would send the very same commits again and hide the fork.
@@ -101,16 +119,7 @@ def test_a_failover_between_the_texts_and_their_commit_leaves_no_commit_without_
         rollbacks, stored = old.command("replSetGetRBID")["rbid"], old.client[site.database]
 
         # The texts reach the old primary alone, and their commit does not reach even that.
-        held = old.fail_point("hangDuringBatchInsert", "alwaysOn", nss=stored[TEXTS].full_name)
-        old.command("waitForFailPoint", "hangDuringBatchInsert", timesEntered=held + 1, maxTimeMS=PATIENCE * 1000)
-        for node in others:
-            node.fail_point("stopReplProducer", "alwaysOn")
-        shared = stored[TEXTS].count_documents({})
-        old.fail_point("failCollectionInserts", "alwaysOn", collectionNS=stored[LOG].full_name)
-        old.fail_point("hangDuringBatchInsert", "off")
-        eventually(lambda: stored[TEXTS].count_documents({}) > shared)
-        time.sleep(1)
-        old.fail_point("failCollectionInserts", "off")
+        insert_on_the_primary_alone(old, others, stored[TEXTS], failing=stored[LOG])
 
         old.process.send_signal(signal.SIGSTOP)
         for node in others:

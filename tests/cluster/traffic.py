@@ -74,12 +74,13 @@ class Traffic:
         self._jobs += [self._pool.submit(self._promote), self._pool.submit(self._read)]
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, failure, *_):
         self._stop.set()
         self._wake(WRITERS, verdicts=True)
         self._pool.shutdown()
-        for job in self._jobs:
-            job.result()
+        if not failure:  # Otherwise a writer's time-out would hide what caused it.
+            for job in self._jobs:
+                job.result()
 
     @property
     def events(self):
